@@ -1,0 +1,1 @@
+"""Types, attributes, immutable ops and regions, locations and diagnostics."""

@@ -1,0 +1,36 @@
+"""Where an op came from in the program that was compiled: MLIR's `loc(...)`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Location:
+    """One node of a location.
+
+    A "file" has the file's name in `text` and `23:8 to :18` in `position`. A "name" has its name in `text` and at
+    most one child. A "callsite" has the callee and the caller as children. A "fused" one has its metadata in `text`.
+    """
+
+    kind: Literal["unknown", "file", "name", "callsite", "fused"]
+    text: str = ""
+    position: str = ""
+    children: tuple["Location", ...] = ()
+
+    def _innermost_first(self) -> Iterator["Location"]:
+        pending = [self]
+        while pending:
+            yield (location := pending.pop())
+            pending.extend(reversed(location.children))
+
+    @property
+    def name(self) -> str | None:
+        """The name that the framework gave, such as `jit(gpt2)/h0/attn/div`."""
+        return next((location.text for location in self._innermost_first() if location.kind == "name"), None)
+
+    @property
+    def file_and_line(self) -> str | None:
+        """`model.py:24`, for the innermost frame."""
+        files = (location for location in self._innermost_first() if location.kind == "file")
+        return next((f"{file.text}:{file.position.partition(':')[0]}" for file in files), None)

@@ -1,0 +1,70 @@
+"""Reasoning about shapes that may be partly unknown."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import TypeVar
+
+from .constraints import require
+from .types import Dim, Shape, ShapedType, TupleType, Type
+
+T = TypeVar("T")
+SomeType = TypeVar("SomeType", bound=Type)
+
+
+def dims_agree(a: Dim, b: Dim) -> bool:
+    return a is None or b is None or a == b
+
+
+def shapes_agree(a: Sequence[Dim] | None, b: Sequence[Dim] | None) -> bool:
+    """Whether one tensor could have both shapes. None is unranked."""
+    return a is None or b is None or a == b or (len(a) == len(b) and all(map(dims_agree, a, b)))
+
+
+def types_agree(a: Type, b: Type) -> bool:
+    """Whether two types are the same, apart from what one of them leaves dynamic."""
+    if isinstance(a, ShapedType) and isinstance(b, ShapedType):
+        return type(a) is type(b) and a.element == b.element and shapes_agree(a.dims, b.dims)
+    if isinstance(a, TupleType) and isinstance(b, TupleType):
+        return all_types_agree(a.members, b.members)
+    return a == b
+
+
+def all_types_agree(a: Sequence[Type], b: Sequence[Type]) -> bool:
+    return len(a) == len(b) and all(map(types_agree, a, b))
+
+
+def most_specific(a: SomeType, b: Type) -> SomeType:
+    """`a`, with whatever `b` knows about the shape that it does not. Their shapes must agree."""
+    if not (isinstance(a, ShapedType) and isinstance(b, ShapedType)) or b.dims is None or a.is_static:
+        return a
+    dims = b.dims if a.dims is None else tuple(y if x is None else x for x, y in zip(a.dims, b.dims, strict=True))
+    return replace(a, dims=dims)
+
+
+def broadcast_shapes(*shapes: Shape, label: str = "") -> Shape:
+    """NumPy's broadcasting rule."""
+    result: list[Dim] = []
+    for dims in zip_longest(*map(reversed, shapes), fillvalue=1):
+        sizes = set(dims) - {1, None}
+        require(len(sizes) <= 1, label, f"the shapes {' and '.join(map(shape_text, shapes))} do not broadcast")
+        result.append(sizes.pop() if sizes else None if None in dims else 1)
+    return tuple(reversed(result))
+
+
+def without(items: Sequence[T], axes: Iterable[int]) -> tuple[T, ...]:
+    dropped = set(axes)
+    return tuple(item for axis, item in enumerate(items) if axis not in dropped)
+
+
+def is_unique(items: Sequence[Hashable]) -> bool:
+    return len(set(items)) == len(items)
+
+
+def is_permutation(axes: Sequence[int], rank: int) -> bool:
+    return sorted(axes) == list(range(rank))
+
+
+def shape_text(shape: Sequence[Dim] | None) -> str:
+    """`4×?`, for people."""
+    return "*" if shape is None else "×".join("?" if dim is None else str(dim) for dim in shape) or "scalar"

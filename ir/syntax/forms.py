@@ -1,0 +1,53 @@
+"""What the parser and the printer need from an op's custom syntax."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ..core.attributes import Attribute
+from ..core.locations import Location
+from ..core.ops import Region, Value
+from ..core.types import Type
+
+if TYPE_CHECKING:
+    from .parser import Parser
+    from .printer import Printer
+
+ALL_OPERANDS = "operands"
+
+
+@dataclass
+class Draft:
+    """An op while it is being read. `operands` are by field, or all together under `ALL_OPERANDS`."""
+
+    name: str
+    operands: dict[str, list[Value]] = field(default_factory=dict)
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    regions: list[Region] = field(default_factory=list)
+    result_types: list[Type] | None = None
+    successors: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Argument:
+    """A block argument that an op's custom syntax declares before the region."""
+
+    name: str
+    type: Type
+    offset: int
+    location: Location | None = None
+
+
+class Unprintable(Exception):
+    """The custom form would lose something, so the printer must use the generic one."""
+
+
+class Form(Protocol):
+    """Reads and writes what follows an op's name. `view` is the op seen through its schema."""
+
+    def read(self, parser: "Parser", draft: Draft) -> None: ...
+
+    def write(self, printer: "Printer", view: Any) -> None: ...
+
+
+# By op name. The first form is the one that is printed; the others are other versions' spellings.
+FORMS: dict[str, tuple[Form, ...]] = {}
