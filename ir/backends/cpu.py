@@ -1,0 +1,57 @@
+"""The NumPy backend."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..errors import RunError
+from ..numerics import F32, F64, Array, FloatFormat, Numerics
+from .base import Backend
+
+
+class NumPyBackend(Backend):
+    name = "numpy"
+    xp = np
+
+    @property
+    def special(self) -> Any:
+        import scipy.special  # slow to import, and few programs need it
+
+        return scipy.special
+
+    def carrier(self, format: FloatFormat, numerics: Numerics) -> FloatFormat:
+        return F32 if numerics.rounds_like_ieee and _computes_in_f32(format) else F64
+
+    def upload(self, array: np.ndarray) -> Array:
+        return array
+
+    def download(self, array: Array) -> np.ndarray:
+        return np.asarray(array)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except MemoryError as error:
+            raise RunError(f"out of memory: {error}") from None
+
+    def round(self, x: Array, format: FloatFormat, numerics: Numerics, noise: Array | None = None) -> Array:
+        if numerics.rounds_like_ieee and _casts_correctly(format):
+            return x.astype(format.dtype, copy=False).astype(self.carrier(format, numerics).dtype, copy=False)
+        return super().round(x, format, numerics, noise)
+
+
+@cache
+def _computes_in_f32(format: FloatFormat) -> bool:
+    """Rounding + - * / or a square root twice does no harm if the first keeps over twice the bits of the second."""
+    return format == F32 or (F32.holds(format) and 2 * (format.mantissa_bits + 1) + 2 <= F32.mantissa_bits + 1)
+
+
+@cache
+def _casts_correctly(format: FloatFormat) -> bool:
+    """ml_dtypes loses NaN where the format has none, and has its own ideas at the bottom of unsigned formats."""
+    return format.native_dtype is not None and format.has_nan and format.signed

@@ -1,0 +1,50 @@
+"""The CuPy backend."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ..errors import Error, RunError
+from ..numerics import F64, Array, FloatFormat, Numerics
+from .base import Backend
+
+
+class CuPyBackend(Backend):
+    name = "cupy"
+
+    def __init__(self) -> None:
+        try:
+            self.xp = importlib.import_module("cupy")
+        except ImportError:
+            raise Error('backend="cupy" needs CuPy: install irlens with the extra cuda12 or cuda13') from None
+        try:
+            reason = None if self.xp.cuda.runtime.getDeviceCount() else "it finds no device"
+        except RuntimeError as error:
+            reason = str(error)
+        if reason:
+            raise Error(f'backend="cupy" needs an NVIDIA GPU and its driver, but CuPy says: {reason}')
+
+    @property
+    def special(self) -> Any:
+        return importlib.import_module("cupyx.scipy.special")
+
+    def carrier(self, format: FloatFormat, numerics: Numerics) -> FloatFormat:
+        """CuPy flushes f32 subnormals to zero, even while widening them, and leaves f64 alone."""
+        return F64
+
+    def upload(self, array: np.ndarray) -> Array:
+        return self.xp.asarray(array)
+
+    def download(self, array: Array) -> np.ndarray:
+        return np.asarray(self.xp.asnumpy(array))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except MemoryError as error:
+            raise RunError(f'out of GPU memory ({error}); use smaller inputs or backend="numpy"') from None

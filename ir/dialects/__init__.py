@@ -1,0 +1,5 @@
+"""The ops that irlens knows."""
+
+from ..discovery import import_members
+
+import_members(__name__, __path__)

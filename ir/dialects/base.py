@@ -1,0 +1,131 @@
+"""How an op is defined: one class, or one row, with its schema, syntax, checks and meaning."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from ..core.attributes import Elements
+from ..core.constraints import Invalid
+from ..core.module import Module
+from ..core.ops import Op, Value
+from ..core.schema import SCHEMAS, OpSchema
+from ..core.types import Type
+from ..errors import RunError
+from ..kernels.functions import Function
+from ..syntax.format import Format, ImpliedResults
+from ..syntax.forms import FORMS, Form
+from .machine import Machine
+
+View = TypeVar("View", bound="OpView")
+Syntax = str | Form
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    module: Module
+    parent: Op
+
+
+class OpView(OpSchema):
+    """A known op. The verifier calls `infer`, `verify`, `verify_regions` and `verify_in`, in that order."""
+
+    pure: ClassVar[bool] = True  # it may be removed when unused, and merged with an equal op
+    terminator: ClassVar[bool] = False
+    needs_terminator: ClassVar[bool] = True  # each of its blocks must end in one
+    moves_data: ClassVar[bool] = False  # each element of its results is one that it was given, so nothing rounds
+    lanewise: ClassVar[bool] = False  # given arrays in place of scalars, it acts on every element
+    control_flow: ClassVar[bool] = False  # its results are those of a region or function, so it adds no error
+    plumbing: ClassVar[bool] = False  # it only sets the stage, so the graph folds it into its users
+    function: ClassVar[Function | None] = None  # what it computes, if it is elementwise
+
+    @property
+    def result(self) -> Value:
+        if len(self.op.results) != 1:
+            raise Invalid(f"must have one result, but has {len(self.op.results)}")
+        return self.op.results[0]
+
+    def infer(self) -> Type | Sequence[Type] | None:
+        """Check the operands and attributes, and give the result types, or None where they are the op's to declare.
+
+        A builder calls this before the op has results, so only an op that declares its result may look at it.
+        """
+        return None
+
+    def verify(self) -> None:
+        """Check the declared results, beyond their agreeing with the inferred ones."""
+
+    def verify_regions(self) -> None: ...
+
+    def verify_in(self, surroundings: Surroundings) -> None:
+        """Check against its parent, or the symbols that it names."""
+
+    def evaluate(self, machine: Machine, *operands: Any, **_: Any) -> Any:
+        """Compute from an argument per operand field: an array, a list if variadic, None if left out.
+
+        Give one array, or a list for any other number of results. The interpreter rounds them to their types.
+        """
+        raise RunError("irlens reads and draws this op, but cannot run it")
+
+    def constant(self) -> Elements | None:
+        """Its value, if it is a constant. A scalar is a tensor of rank 0."""
+        return None
+
+    def callee(self) -> str | None:
+        """The function that it calls with its operands, if that is all that it does."""
+        return None
+
+    def formula(self) -> str | None:
+        """What it computes for one element, with `{}` for each operand."""
+        return self.function.formula if self.function else None
+
+    def detail(self) -> str:
+        """A few words for its node in the graph, such as the axis that it works along."""
+        return ""
+
+
+class Dialect:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def op(
+        self, name: str, syntax: Syntax | list[Syntax] | None = None, *, results: ImpliedResults | None = None
+    ) -> Callable[[type[View]], type[View]]:
+        """Register a class. The first syntax is printed, and the others are only read; `results` is for a format
+        that leaves its result types out."""
+
+        def register(view: type[View]) -> type[View]:
+            view.op_name = f"{self.name}.{name}"
+            SCHEMAS[view.op_name] = view
+            spellings = syntax if isinstance(syntax, list) else [] if syntax is None else [syntax]
+            if forms := tuple(Format(each, view, results) if isinstance(each, str) else each for each in spellings):
+                FORMS[view.op_name] = forms
+            return view
+
+        return register
+
+    def row(
+        self, name: str, family: type[View], syntax: Syntax | list[Syntax] | None = None, **members: Any
+    ) -> type[View]:
+        """Register a member of a family of ops that differ only in some class variables."""
+        view: type[View] = type(name, (family,), {"__module__": family.__module__, **members})
+        return self.op(name, syntax)(view)
+
+
+def definition_of(op: Op) -> type[OpView] | None:
+    definition = SCHEMAS.get(op.name) if op.verbatim is None else None
+    return definition if definition is not None and issubclass(definition, OpView) else None
+
+
+def view_of(op: Op) -> OpView | None:
+    """None for an op that is unknown, or too malformed to be seen through its schema."""
+    definition = definition_of(op)
+    try:
+        return definition(op) if definition else None
+    except Invalid:
+        return None
+
+
+def is_pure(op: Op) -> bool:
+    """Whether running it does nothing but give its results."""
+    definitions = map(definition_of, op.walk()) if op.regions else (definition_of(op),)
+    return all(definition is not None and definition.pure for definition in definitions)

@@ -1,0 +1,41 @@
+"""`linalg.softmax`."""
+
+from ...core.constraints import require
+from ...core.schema import Operand
+from ...core.shapes import shape_text, shapes_agree
+from ...core.types import Type
+from ...kernels.reductions import softmax
+from ...numerics import Array
+from ...syntax.fields import Int
+from ..base import OpView
+from ..families import FLOATS
+from ..machine import Machine
+from .base import linalg, results_of
+
+
+@linalg.op(
+    "softmax",
+    """attr-dict `dimension` `(` $dimension `)` `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $output `:` type($output) `)` (`->` type(results)^)?""",
+)
+class Softmax(OpView):
+    input: Operand
+    output: Operand
+    dimension: Int
+
+    def infer(self) -> list[Type]:
+        source, target = self.input.shaped, self.output.shaped
+        shapes = f"ins is {shape_text(source.dims)}, but outs is {shape_text(target.dims)}"
+        require(shapes_agree(source.dims, target.dims), "", f"incompatible output shape: {shapes}")
+        elements = f"ins holds {source.element}, but outs holds {target.element}"
+        require(source.element == target.element, "", f"mismatched element types: {elements}")
+        axes = f"{self.dimension} is not an axis of {source}"
+        require(source.has_axes([self.dimension]), "", f"incorrect dimension specified: {axes}")
+        return results_of([self.output])
+
+    def evaluate(self, machine: Machine, x: Array, _output: Array) -> Array:
+        FLOATS.require(self.input)
+        return softmax(machine, x, self.dimension, self.input.element)
+
+    def detail(self) -> str:
+        return f"axis {self.dimension}"

@@ -1,0 +1,5 @@
+"""StableHLO's ops that have regions."""
+
+from .reduce import Reduce
+
+__all__ = ["Reduce"]

@@ -1,0 +1,81 @@
+"""What a user passes in, as arrays of a function's argument types."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.module import Module
+from ..core.shapes import shapes_agree
+from ..core.types import ComplexType, FloatType, IntType, QuantType, TensorType, TupleType, Type, element_of, joined
+from ..errors import RunError
+from ..numerics import format_of_dtype, quantize, to_storage
+
+
+def argument_types(module: Module, function: str) -> tuple[Type, ...]:
+    return module.functions[function].regions[0].blocks[0].argument_types
+
+
+def bind_inputs(module: Module, function: str, inputs: Sequence[Any]) -> list[Any]:
+    """Host arrays in the declared dtypes. An input that is already one is not copied, and none is ever written to."""
+    types = argument_types(module, function)
+    if len(inputs) != len(types):
+        takes = f"{len(types)} argument{'s' * (len(types) != 1)}"
+        raise RunError(f"@{function}({joined(types)}) takes {takes}, but got {len(inputs)}")
+    return [
+        _bound(given, type, f"argument {position} of @{function}({joined(types[:8])}{', …' * (len(types) > 8)})")
+        for position, (given, type) in enumerate(zip(inputs, types, strict=True))
+    ]
+
+
+def _bound(given: Any, type: Type, what: str) -> Any:
+    if isinstance(type, TupleType):
+        if not isinstance(given, tuple | list) or len(given) != len(type.members):
+            raise RunError(f"{what} is {type}, so it needs a tuple of {len(type.members)}")
+        return tuple(_bound(item, member, what) for item, member in zip(given, type.members, strict=True))
+    element = element_of(type)
+    element = element.storage if isinstance(element, QuantType) else element
+    if not isinstance(element, IntType | FloatType | ComplexType) or not (
+        isinstance(type, TensorType) or type is element
+    ):
+        raise RunError(f"{what} is {type}, but irlens runs only on tensors and scalars of numbers")
+    array = _as_array(given, what)
+    got = f"{what} is {type}, but got {array.dtype.name}[{joined(array.shape)}]"
+    dims = type.dims if isinstance(type, TensorType) else ()
+    if dims is not None and not shapes_agree(dims, array.shape):
+        needs = f"{len(dims)} dimension{'s' * (len(dims) != 1)}" if len(dims) != array.ndim else "that shape"
+        raise RunError(f"{got}; it needs {needs}")
+    if array.dtype == element.dtype and (isinstance(element, ComplexType) or element.bits == 8 * array.itemsize):
+        return array
+    if isinstance(element, ComplexType):
+        return array.astype(element.dtype)
+    if array.dtype.kind == "c":
+        raise RunError(f"{got}; it needs real numbers")
+    if isinstance(element, FloatType):
+        return to_storage(quantize(array.astype(np.float64), element.format), element.format)
+    return _integers(array, element, got)
+
+
+def _as_array(given: Any, what: str) -> np.ndarray:
+    if hasattr(given, "detach"):  # PyTorch
+        given = given.detach().cpu()
+        given = given.double() if given.is_floating_point() and given.element_size() < 4 else given
+    elif hasattr(given, "__cuda_array_interface__") and hasattr(given, "get"):  # CuPy
+        given = given.get()
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise RunError(f"{what} got lists of different lengths, which make no array") from None
+    if array.dtype.kind not in "biufc" and format_of_dtype(array.dtype) is None and "int" not in array.dtype.name:
+        raise RunError(f"{what} needs numbers, but got {type(given).__name__} holding {array.dtype.name}")
+    return array
+
+
+def _integers(array: np.ndarray, element: IntType, got: str) -> np.ndarray:
+    if array.dtype.kind not in "biu":
+        array = array.astype(np.float64)
+        if not (np.isfinite(array) & (array == np.trunc(array))).all():
+            raise RunError(f"{got}; it needs whole numbers")
+    if array.size and not element.min <= int(array.min()) <= int(array.max()) <= element.max:
+        raise RunError(f"{got}, with values outside [{element.min}, {element.max}]")
+    return array.astype(element.carrier).astype(element.dtype)

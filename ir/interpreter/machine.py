@@ -1,0 +1,188 @@
+"""The evaluation loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..backends import Backend
+from ..core.constraints import Invalid, Unranked
+from ..core.module import Module
+from ..core.ops import Block, Op, Value
+from ..core.shapes import shape_text, shapes_agree
+from ..core.types import ShapedType, TensorType, element_of
+from ..dialects.base import OpView, view_of
+from ..dialects.machine import Machine
+from ..errors import Error, RunError
+from ..limits import enforce
+from ..numerics import Array, Numerics
+from ..verifier import check_view
+from .plan import Step, arguments_of, plan
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """An op has run. `parents` are the calls and region ops that it ran inside, outermost first."""
+
+    view: OpView
+    parents: tuple[Op, ...]
+    operands: Sequence[Array]
+    results: Sequence[Array]
+
+
+class Interpreter(Machine):
+    def __init__(
+        self, module: Module, backend: Backend, numerics: Numerics, observer: Callable[[Event], None] | None = None
+    ) -> None:
+        super().__init__(backend, numerics)
+        self.module = module
+        self.observer = observer
+        self.values: dict[Value, Array] = {}
+        self.parents: tuple[Op, ...] = ()
+        self.on_lanes = False  # whether scalars stand for whole arrays, as in the body of a reduction
+        self._call_depth = 0
+        self._plans: dict[Block, list[Step]] = {}
+        self._lanewise: dict[Block, bool] = {}
+
+    def body_of(self, function: str) -> Block:
+        if function not in self.module.functions:
+            raise RunError(f"@{function} has no body in this module")
+        blocks = self.module.functions[function].regions[0].blocks
+        if len(blocks) > 1:
+            raise RunError(f"@{function} branches between blocks, which irlens draws but does not run")
+        return blocks[0]
+
+    def call(self, function: str, arguments: Sequence[Array]) -> list[Array]:
+        enforce("call_depth", self._call_depth + 1, f"the call of @{function}")
+        callers, self.values = self.values, {}
+        self._call_depth += 1
+        try:
+            return self.run_block(self.body_of(function), arguments)
+        finally:
+            self.values = callers
+            self._call_depth -= 1
+
+    def run_block(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
+        if block not in self._plans:
+            self._plans[block] = plan(block)
+        self.bind(block, arguments)
+        for step in self._plans[block]:
+            self.execute(step)
+        return self.read(block.yielded)
+
+    def map_block(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
+        was_on_lanes, self.on_lanes = self.on_lanes, self._is_lanewise(block)
+        try:
+            if self.on_lanes:
+                return self.run_block(block, arguments)
+            return self._run_per_element(block, arguments)
+        finally:
+            self.on_lanes = was_on_lanes
+
+    def bind(self, block: Block, arguments: Sequence[Array]) -> None:
+        if len(arguments) != len(block.arguments):
+            raise RunError(f"a block takes {len(block.arguments)} arguments, but got {len(arguments)}")
+        self.values.update(zip(block.arguments, arguments, strict=True))
+
+    def read(self, values: Sequence[Value]) -> list[Array]:
+        try:
+            return [self.values[value] for value in values]
+        except KeyError as missing:
+            raise RunError(f"{missing.args[0].name} is used before it is defined") from None
+
+    def execute(self, step: Step) -> None:
+        """Run one op, keep its results, and free what is no longer needed."""
+        results = self.evaluate(step)
+        if self.observer is not None and isinstance(step.view, OpView):
+            self.observer(Event(step.view, self.parents, self.read(step.op.operands), results))
+        self.keep(step, results)
+
+    def keep(self, step: Step, results: Sequence[Array]) -> None:
+        self.values.update(zip(step.op.results, results, strict=True))
+        for value in step.last_uses:
+            self.values.pop(value, None)
+
+    def evaluate(self, step: Step) -> list[Array]:
+        """The op's results on the current values, rounded to their types."""
+        op, view, parents = step.op, step.view, self.parents
+        self.parents = (*parents, op)
+        try:
+            if isinstance(view, Error):
+                raise view
+            operands = self.read(op.operands)
+            if step.has_dynamic_operands and not self.on_lanes:
+                _check_with_shapes(view, operands)
+            if self.override is not None:
+                operands = [self._widened(x, value) for x, value in zip(operands, op.operands, strict=True)]
+            return self._settled(view, view.evaluate(self, *arguments_of(view, operands)))
+        except (Invalid, Unranked, RunError) as error:
+            raise self._located(error, op) from None
+        finally:
+            self.parents = parents
+
+    def _widened(self, x: Array, value: Value) -> Array:
+        """An operand in a carrier no narrower than the one that this op computes in."""
+        if getattr(x, "dtype", None) in (np.float32, np.complex64):
+            return x.astype(self.carrier(value.element), copy=False)
+        return x
+
+    def _settled(self, view: OpView, computed: Array | list[Array]) -> list[Array]:
+        results = computed if isinstance(computed, list) else [computed]
+        if len(results) != len(view.op.results):
+            raise RunError(f"it has {len(view.op.results)} results, but gave {len(results)}")
+        is_exact = view.control_flow or (view.moves_data and self.override is None)
+        settled = []
+        for x, value in zip(results, view.op.results, strict=True):
+            if hasattr(x, "shape"):
+                x = self.xp.asarray(x) if is_exact else self.settle(x, element_of(value.type))
+                if (
+                    isinstance(value.type, ShapedType)
+                    and not self.on_lanes
+                    and not shapes_agree(x.shape, value.type.dims)
+                ):
+                    raise RunError(f"its result is declared as {value.type}, but has the shape {shape_text(x.shape)}")
+            settled.append(x)
+        return settled
+
+    def _located(self, error: Error, op: Op) -> Error:
+        if isinstance(error, RunError) and error.op_id is not None:
+            return error
+        label = f" ({error.label})" if isinstance(error, Invalid) and error.label else ""
+        kind = type(error) if isinstance(error, RunError) else RunError
+        located = kind(self.module.describe(op, f"{op.name}{label}: {error}"))
+        located.op_id = op.id
+        return located
+
+    def _is_lanewise(self, block: Block) -> bool:
+        if block not in self._lanewise:
+            self._lanewise[block] = False  # a recursive call is not
+            self._lanewise[block] = all(map(self._acts_on_lanes, block.ops))
+        return self._lanewise[block]
+
+    def _acts_on_lanes(self, op: Op) -> bool:
+        view = view_of(op)
+        if view is None or not view.lanewise:
+            return False
+        if any(isinstance(type, TensorType) and type.dims != () for type in op.result_types):
+            return False
+        callee = view.callee()
+        return all(map(self._is_lanewise, op.blocks if callee is None else [self.body_of(callee)]))
+
+    def _run_per_element(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
+        """The last resort, for a body with an op such as a loop that whole arrays cannot go through."""
+        shape = np.broadcast_shapes(*(x.shape for x in arguments))
+        if 0 in shape:
+            return [self.full(shape, 0, value.element) for value in block.yielded]
+        enforce("loop_iterations", int(np.prod(shape)), "running this body once for each element")
+        spread = [self.xp.broadcast_to(x, shape) for x in arguments]
+        rows = [self.run_block(block, [x[..., *position] for x in spread]) for position in np.ndindex(*shape)]
+        return [self.xp.stack(column).reshape(shape) for column in zip(*rows, strict=True)]
+
+
+def _check_with_shapes(view: OpView, operands: Sequence[Array]) -> None:
+    """Verify again, now that the dynamic sizes are known: NumPy would broadcast what the op must refuse."""
+    bound = [
+        Value(value.type.with_shape(x.shape), value.name) if isinstance(value.type, ShapedType) else value
+        for value, x in zip(view.op.operands, operands, strict=True)
+    ]
+    check_view(type(view)(view.op.replace(operands=tuple(bound))))

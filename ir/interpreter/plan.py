@@ -1,0 +1,57 @@
+"""A block, prepared for running: its ops checked, and the point after which each value is no longer needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.constraints import Invalid
+from ..core.ops import Block, Op, Value
+from ..core.schema import fields_of
+from ..core.types import MemRefType, ShapedType
+from ..dialects.base import OpView, definition_of
+from ..errors import Error, RunError
+from ..verifier import check_view
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """`view` is an error if the op cannot run; it is raised only when the run gets there."""
+
+    op: Op
+    view: OpView | Error
+    last_uses: tuple[Value, ...]
+    has_dynamic_operands: bool
+
+
+def plan(block: Block) -> list[Step]:
+    """A step for each op but the terminator."""
+    local = {*block.arguments, *(result for op in block.ops for result in op.results)}
+    needed_later, steps = set(block.yielded), []
+    for op in reversed(block.ops[:-1]):
+        last_uses = {value for value in (*op.inputs(), *op.results) if value in local and value not in needed_later}
+        needed_later |= last_uses
+        is_dynamic = any(isinstance(type, ShapedType) and not type.is_static for type in op.operand_types)
+        steps.append(Step(op, _runnable_view(op), tuple(last_uses), is_dynamic))
+    return steps[::-1]
+
+
+def _runnable_view(op: Op) -> OpView | Error:
+    definition = definition_of(op)
+    if definition is None:
+        return RunError("irlens does not know this op, so it cannot run it")
+    if any(isinstance(value.type, MemRefType) for value in (*op.operands, *op.results)):
+        return RunError("irlens runs programs on tensors, and this op uses a memref")
+    try:
+        check_view(view := definition(op))
+    except Invalid as error:
+        return error
+    return view
+
+
+def arguments_of(view: OpView, operands: Sequence[Any]) -> list[Any]:
+    """Operands as `evaluate` takes them: one argument for each field."""
+    given, arguments = iter(operands), []
+    for field in fields_of(type(view)).operands:
+        member = getattr(view, field.name)
+        arguments.append([next(given) for _ in member] if field.is_variadic else member and next(given))
+    return arguments
