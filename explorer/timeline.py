@@ -1,0 +1,125 @@
+"""A module's way through a pipeline."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import overload
+
+from ..ir.core.diagnostics import Diagnostic
+from ..ir.core.module import Module
+from ..ir.errors import Error, unknown_name
+from ..ir.passes import Pass, PassResult, find_passes
+from ..ir.passes.rules import Refusal, Rewrite
+from ..ir.passes.sweep import replay
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Step:
+    """The module after one pass. A pass that is switched off, or that failed, leaves it as it was.
+
+    `source` is the pass, if it can be run again; `load` gives its result, when that is first needed.
+    """
+
+    name: str
+    load: Callable[[], PassResult]
+    previous: "Step | None" = None
+    source: Pass | None = None
+    enabled: bool = True
+    error: str | None = None
+
+    @cached_property
+    def _result(self) -> PassResult:
+        return self.load()
+
+    @property
+    def module(self) -> Module:
+        return self._result.module
+
+    @property
+    def rewrites(self) -> Sequence[Rewrite]:
+        return self._result.rewrites
+
+    @property
+    def declined(self) -> Sequence[Refusal]:
+        return self._result.declined
+
+    @property
+    def diagnostics(self) -> Sequence[Diagnostic]:
+        """What the pass reported, if it is one that checks."""
+        return self._result.diagnostics
+
+    @property
+    def changed(self) -> bool:
+        return self.previous is not None and self.module is not self.previous.module
+
+    def after(self, rewrite_count: int) -> Module:
+        """The module once this many of the pass's rewrites have fired."""
+        if rewrite_count >= len(self.rewrites) or self.previous is None:
+            return self.module
+        return replay(self.previous.module, self.rewrites[: max(rewrite_count, 0)])
+
+    def __repr__(self) -> str:
+        return f"<Step {self.name}{'' if self.enabled else ' (off)'}{' (failed)' if self.error else ''}>"
+
+
+class Timeline(Sequence[Step]):
+    """The input, then a step for each pass. It is immutable: every change gives a new one."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps = tuple(steps)
+
+    @overload
+    def __getitem__(self, index: int) -> Step: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Step]: ...
+    def __getitem__(self, index: int | slice) -> Step | Sequence[Step]:
+        return self._steps[index]
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self._steps)
+
+    def toggle(self, step: str | int) -> "Timeline":
+        """With a pass switched off, or on again: one by its index, or all of that name."""
+        names = [each.name for each in self._steps]
+        chosen = [index for index in range(1, len(names)) if step in (index, index - len(names), names[index])]
+        if not chosen:
+            raise unknown_name("pass in this pipeline named", step, names[1:])
+        passes = self.passes_from(chosen[0])
+        switched = [(each, enabled != (index in chosen)) for index, (each, enabled) in enumerate(passes, chosen[0])]
+        return self.continued(chosen[0], switched)
+
+    def passes_from(self, index: int) -> list[tuple[Pass, bool]]:
+        """The passes of this step and the later ones, and whether each is on."""
+        for step in self._steps[index:]:
+            if step.source is None:
+                raise Error(f"the step {step.name} was recorded by another tool, so irlens cannot run it again")
+        return [(step.source, step.enabled) for step in self._steps[index:] if step.source]
+
+    def continued(self, kept: int, passes: Sequence[tuple[Pass, bool]]) -> "Timeline":
+        """The first `kept` steps, and then these passes."""
+        steps = list(self._steps[:kept])
+        for each, enabled in passes:
+            steps.append(_run(each, enabled, steps[-1]))
+        return Timeline(steps)
+
+    def __repr__(self) -> str:
+        return f"<irlens.Timeline {' → '.join(repr(step)[6:-1] for step in self._steps)}>"
+
+
+def _run(source: Pass, enabled: bool, previous: Step) -> Step:
+    result, error = PassResult(previous.module), None
+    if enabled:
+        try:
+            result = source.run(previous.module)
+        except Error as failure:
+            error = str(failure)
+    return Step(source.name, lambda: result, previous, source, enabled, error)
+
+
+def pipeline(module: Module, passes: str | Sequence[str | Pass] = ()) -> Timeline:
+    """Run passes in order, keeping the module after each."""
+    start = Timeline([Step("input", lambda: PassResult(module))])
+    return start.continued(1, [(each, True) for each in find_passes(passes)])

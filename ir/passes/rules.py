@@ -1,0 +1,133 @@
+"""A rule gives a replacement for an op, or its reason for declining. It never edits: the driver does."""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+from ..core.attributes import Elements
+from ..core.module import Module
+from ..core.ops import Block, Op, Value
+from ..dialects.base import OpView, view_of
+from .builder import Builder
+
+View = TypeVar("View", bound=OpView)
+
+
+@dataclass(frozen=True)
+class Declined:
+    """The rule is about this op, but does not apply. `reason` is a sentence for a student."""
+
+    reason: str
+
+
+# Values that replace the op's results; the same op, edited; a refusal; or None if the rule is not about this op.
+Outcome: TypeAlias = Value | Sequence[Value] | Op | Declined | None
+
+
+@dataclass
+class Knowledge:
+    """What the driver knows while it sweeps. `module` is as it stood when the sweep began."""
+
+    module: Module
+    options: Mapping[str, str]
+    uses: Counter[Value]
+    producers: dict[Value, Op] = field(default_factory=dict)
+    block: Block | None = None
+    notes: dict[Hashable, Any] = field(default_factory=dict)  # for rules to keep things in, until the sweep ends
+
+
+class RuleBuilder(Builder):
+    """A builder that can also look around the op that is being rewritten."""
+
+    def __init__(self, names: Iterator[str], origin: Op, known: Knowledge) -> None:
+        super().__init__(names, origin)
+        self.known = known
+
+    def producer(self, value: Value, kind: type[View]) -> View | None:
+        """The op that defines `value`, if it is a `kind`."""
+        op = self.known.producers.get(value)
+        view = view_of(op) if op else None
+        return view if isinstance(view, kind) else None
+
+    def constant(self, value: Value) -> Elements | None:
+        """What `value` holds, if it is a constant whose values the file has."""
+        view = self.producer(value, OpView)
+        elements = view.constant() if view else None
+        return elements if elements is not None and elements.data is not None else None
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """`target` is a class of ops, which `apply` gets as a verified view; or, for `Op` itself, every op as it is.
+
+    An `exact` rule changes no bit of any result. Where a replacement's type is not the old one, the driver casts it
+    back, unless the rule `retypes`.
+    """
+
+    apply: Callable[[Any, RuleBuilder], Outcome]
+    target: type[OpView] | type[Op]
+    exact: bool
+    retypes: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.apply.__name__.replace("_", "-")
+
+    @property
+    def summary(self) -> str:
+        return " ".join((inspect.getdoc(self.apply) or "").partition("\n\n")[0].split())
+
+    @property
+    def source(self) -> str:
+        try:
+            return inspect.getsource(self.apply)
+        except OSError:
+            return ""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def rule(
+    target: type[OpView] | type[Op], *, exact: bool, retypes: bool = False
+) -> Callable[[Callable[[Any, RuleBuilder], Outcome]], Rule]:
+    return lambda apply: Rule(apply, target, exact, retypes)
+
+
+@dataclass(frozen=True, eq=False)
+class Rewrite:
+    """One firing: `op` gave way to `inserted`, and `erased` are the producers that it left unused."""
+
+    definition: Rule
+    op: Op
+    inserted: tuple[Op, ...]
+    replacements: Mapping[Value, Value]
+    erased: tuple[Op, ...]
+    sweep: int
+
+    @property
+    def rule(self) -> str:
+        return self.definition.name
+
+    @property
+    def exact(self) -> bool:
+        return self.definition.exact
+
+    def __repr__(self) -> str:
+        return f"<{self.rule} fired on {self.op!r}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Refusal:
+    definition: Rule
+    op: Op
+    reason: str
+
+    @property
+    def rule(self) -> str:
+        return self.definition.name
+
+    def __repr__(self) -> str:
+        return f"<{self.rule} declined {self.op!r}: {self.reason}>"

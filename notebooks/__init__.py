@@ -1,0 +1,1 @@
+"""The lessons, which `irlens lab` copies to a folder of the user's."""

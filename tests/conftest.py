@@ -1,0 +1,27 @@
+import functools
+
+import pytest
+
+import irlens
+from support import strict_cupy
+
+
+@pytest.fixture(params=["numpy", "cupy-stand-in", pytest.param("cupy", marks=pytest.mark.gpu)])
+def backend(request, monkeypatch):
+    """Every test that executes takes this, or `run`, and so covers both backends."""
+    if request.param == "cupy-stand-in":
+        strict_cupy.install(monkeypatch)
+    return request.param.removesuffix("-stand-in")
+
+
+@pytest.fixture
+def run(backend):
+    """`irlens.run` on each backend, for a module or its text."""
+
+    @functools.wraps(irlens.run)
+    def run_on_backend(module, *inputs, **options):
+        return irlens.run(
+            irlens.parse(module) if isinstance(module, str) else module, *inputs, backend=backend, **options
+        )
+
+    return run_on_backend
