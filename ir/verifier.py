@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from .core.attributes import Elements
 from .core.constraints import Invalid, Unranked
 from .core.diagnostics import Diagnostic
 from .core.module import Module
@@ -13,9 +14,8 @@ from .dialects.base import OpView, Surroundings, definition_of
 
 def verify(module: Module) -> list[Diagnostic]:
     """One diagnostic for each op that is invalid, in the order of the text."""
-    return [
-        Diagnostic(module, op, str(error), error.label) for op, error in _faults(module, module.op, module.op, set())
-    ]
+    faults = _faults(module, module.op, module.op, set(), {})
+    return [Diagnostic(module, op, str(error), error.label) for op, error in faults]
 
 
 def inferred_types(view: OpView) -> Sequence[Type] | None:
@@ -53,13 +53,17 @@ def _is_terminated(block: Block) -> bool:
     return bool(block.ops) and ((last := definition_of(block.ops[-1])) is None or last.terminator)
 
 
-def _faults(module: Module, op: Op, parent: Op, defined: set[Value]) -> Iterator[tuple[Op, Invalid]]:
+def _faults(
+    module: Module, op: Op, parent: Op, defined: set[Value], constants: dict[Value, Elements]
+) -> Iterator[tuple[Op, Invalid]]:
     try:
         if definition := definition_of(op):
             for operand in op.operands:
                 if operand not in defined:
                     raise Invalid(f"uses {operand.name} before it is defined")
-            check_view(view := definition(op))
+            check_view(view := definition(op).knowing(constants))
+            if (elements := view.constant()) is not None:
+                constants[view.result] = elements
             view.verify_in(Surroundings(module, parent))
     except Invalid as error:
         yield op, error
@@ -73,5 +77,5 @@ def _faults(module: Module, op: Op, parent: Op, defined: set[Value]) -> Iterator
         for block in region.blocks:
             defined.update(block.arguments)
             for inner in block.ops:
-                yield from _faults(module, inner, op, defined)
+                yield from _faults(module, inner, op, defined, constants)
     defined.update(op.results)

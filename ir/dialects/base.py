@@ -1,15 +1,16 @@
 """How an op is defined: one class, or one row, with its schema, syntax, checks and meaning."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from types import MappingProxyType
+from typing import Any, ClassVar, Self, TypeVar
 
 from ..core.attributes import Elements
 from ..core.constraints import Invalid
 from ..core.module import Module
 from ..core.ops import Op, Value
 from ..core.schema import SCHEMAS, OpSchema
-from ..core.types import Type
+from ..core.types import IntType, Type
 from ..errors import RunError
 from ..kernels.functions import Function
 from ..syntax.format import Format, ImpliedResults
@@ -18,6 +19,7 @@ from .machine import Machine
 
 View = TypeVar("View", bound="OpView")
 Syntax = str | Form
+LONGEST_SHAPE = 1024
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,28 @@ class OpView(OpSchema):
     lanewise: ClassVar[bool] = False  # given arrays in place of scalars, it acts on every element
     control_flow: ClassVar[bool] = False  # its results are those of a region or function, so it adds no error
     plumbing: ClassVar[bool] = False  # it only sets the stage, so the graph folds it into its users
+    reads_only_shapes: ClassVar[bool] = False  # its results depend on its operands' shapes, not on their elements
     function: ClassVar[Function | None] = None  # what it computes, if it is elementwise
+
+    _constants: Mapping[Value, Elements] = MappingProxyType({})
+
+    def knowing(self, constants: Mapping[Value, Elements]) -> Self:
+        """This view, now able to tell from `known` what these values hold."""
+        self._constants = constants
+        return self
+
+    def known(self, operand: Value) -> Elements | None:
+        """What an operand holds, if that is known before the program runs. Any check must also work without it."""
+        elements = self._constants.get(operand)
+        return elements if elements is not None and elements.data is not None else None
+
+    def known_ints(self, operand: Value) -> tuple[int, ...] | None:
+        """The elements of a short tensor of integers, such as a shape, if they are `known`."""
+        elements = self.known(operand)
+        if elements is None or not isinstance(elements.type.element, IntType):
+            return None
+        is_short = (elements.type.size or 0) <= LONGEST_SHAPE
+        return tuple(map(int, elements.array.reshape(-1))) if is_short else None
 
     @property
     def result(self) -> Value:
