@@ -1,0 +1,56 @@
+import ml_dtypes
+import numpy as np
+import pytest
+
+import irlens
+from irlens.explorer.inputs import PRESETS, seeded_inputs
+from irlens.ir.numerics import FORMATS
+
+
+def taking(*types):
+    arguments = ", ".join(f"%a{position}: {type}" for position, type in enumerate(types))
+    return irlens.parse(f"func.func @main({arguments}) -> {types[0]} {{ return %a0 : {types[0]} }}")
+
+
+def test_arrays_have_the_declared_dtypes_and_one_size_for_every_dynamic_dimension():
+    module = taking("tensor<?x3xbf16>", "tensor<5x?xi4>", "f32", "tensor<2xcomplex<f32>>", "tensor<i1>")
+    inputs = seeded_inputs(module)
+    assert [x.dtype for x in inputs] == [ml_dtypes.bfloat16, ml_dtypes.int4, np.float32, np.complex64, bool]
+    assert [x.shape for x in inputs] == [(4, 3), (5, 4), (), (2,), ()]
+
+
+def test_the_seed_decides_the_values():
+    module = taking("tensor<8xf32>")
+    assert np.array_equal(seeded_inputs(module, seed=1), seeded_inputs(module, seed=1))
+    assert not np.array_equal(seeded_inputs(module, seed=1), seeded_inputs(module, seed=2))
+
+
+@pytest.mark.parametrize(("preset", "mean", "deviation"), [("normal", 0, 1), ("large", 20, 2)])
+def test_a_preset_has_its_distribution_and_integers_that_can_index(preset, mean, deviation):
+    floats, integers = seeded_inputs(taking("tensor<10000xf32>", "tensor<100xi32>"), preset=preset)
+    assert (floats.mean(), floats.std()) == pytest.approx((mean, deviation), abs=0.1)
+    assert set(integers) == {0, 1, 2, 3}
+
+
+def test_edge_inputs_hold_every_special_value():
+    (x,) = seeded_inputs(taking("tensor<4x16xf16>"), preset="edge")
+    assert np.isnan(x).any()
+    assert {0x7C00, 0xFC00, 0x0000, 0x8000, 0x0001, 0x03FF, 0x7BFF, 0xFBFF} <= set(x.view(np.uint16).flat)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_preset_stays_within_every_format(run, format):
+    module = taking(f"tensor<64x{format}>")
+    for preset in PRESETS:
+        (x,) = seeded_inputs(module, preset=preset)
+        assert run(module, x)[0].tobytes() == x.tobytes()
+        assert preset == "edge" or np.isfinite(x.astype(np.float64)).all()
+
+
+def test_what_cannot_be_made_is_named():
+    with pytest.raises(irlens.Error, match="did you mean 'large'"):
+        seeded_inputs(taking("f32"), preset="larg")
+    with pytest.raises(irlens.Error, match="argument 0 of @main is memref<4xf32>"):
+        seeded_inputs(taking("memref<4xf32>"))
+    with pytest.raises(irlens.LimitExceeded, match="tensor_bytes"):
+        seeded_inputs(taking("tensor<1000000x1000000xf32>"))
