@@ -18,6 +18,7 @@ class Step:
     """The module after one pass. A pass that is switched off, or that failed, leaves it as it was.
 
     `source` is the pass, if it can be run again; `load` gives its result, when that is first needed.
+    `target` is what a logged pass ran on, such as `@main`, if that was not the whole module.
     """
 
     name: str
@@ -26,6 +27,7 @@ class Step:
     source: Pass | None = None
     enabled: bool = True
     error: str | None = None
+    target: str = ""
 
     @cached_property
     def _result(self) -> PassResult:
@@ -51,6 +53,11 @@ class Step:
     @property
     def changed(self) -> bool:
         return self.previous is not None and self.module is not self.previous.module
+
+    @property
+    def before(self) -> Module | None:
+        """The module that the pass was given. Its ops have the ids that they have in `module`."""
+        return self.previous.module if self.previous else None
 
     def after(self, rewrite_count: int) -> Module:
         """The module once this many of the pass's rewrites have fired."""
