@@ -1,0 +1,152 @@
+"""Arithmetic on signless integers, where the op says whether the bits are signed."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ...core.constraints import require_kind
+from ...core.ops import Value
+from ...core.schema import Operand
+from ...core.types import IntType, Type, i1
+from ...kernels import functions
+from ...kernels.arithmetic import Arithmetic
+from ...kernels.functions import Function, function
+from ...kernels.integers import as_signed, as_unsigned
+from ...numerics import Array
+from ...syntax.fields import Flag
+from ...syntax.forms import Draft
+from ..base import Dialect, OpView
+from ..machine import Machine
+from .base import OVERFLOW_SYNTAX, SAME_TYPE_SYNTAX, SIGNLESS, Overflow, SameTypes, arith, common_type, like
+
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
+
+
+def integer_type(value: Value) -> IntType:
+    return require_kind(value.element, IntType, "an integer")
+
+
+def signed(x: Array, value: Value) -> Array:
+    """Only i1 is not held as a signed number: its true is -1."""
+    return as_signed(x, i1) if value.element == i1 else x
+
+
+def unsigned(plain: Function) -> Function:
+    def apply(math: Arithmetic, type: IntType, *operands: Array) -> Array:
+        return plain(math, type, *(as_unsigned(x, type) for x in operands))
+
+    return Function(f"unsigned_{plain.name}", plain.formula, apply)
+
+
+class IntegerOp(SameTypes):
+    overflowFlags: Overflow | None = None
+    isExact: Flag = False
+    kinds = SIGNLESS
+
+    def evaluate(self, machine: Machine, operands: list[Array]) -> Array:
+        return super().evaluate(machine, list(map(signed, operands, self.operands)))
+
+
+def integer_op(dialect: Dialect, name: str, function: Function) -> type[IntegerOp]:
+    syntax = f"$operands (`exact` $isExact^)? {OVERFLOW_SYNTAX} {SAME_TYPE_SYNTAX}"
+    return dialect.row(name, IntegerOp, syntax, function=function)
+
+
+def _floor_divide(xp: Any, a: Array, b: Array) -> Array:
+    return xp.where(b == 0, ~xp.zeros_like(a), a // xp.where(b == 0, xp.ones_like(b), b))
+
+
+def _ceil_divide(xp: Any, a: Array, b: Array) -> Array:
+    floor = _floor_divide(xp, a, b)
+    return floor + ((floor * b != a) & (b != 0))
+
+
+_CEIL_DIVIDE = function("ceil_divide", _ceil_divide, "ceil({} / {})")
+
+for _name, _function in {
+    "addi": functions.add,
+    "subi": functions.subtract,
+    "muli": functions.multiply,
+    "divsi": functions.divide,
+    "divui": unsigned(functions.divide),
+    "floordivsi": function("floor_divide", _floor_divide, "floor({} / {})"),
+    "ceildivsi": _CEIL_DIVIDE,
+    "ceildivui": unsigned(_CEIL_DIVIDE),
+    "remsi": functions.remainder,
+    "remui": unsigned(functions.remainder),
+    "maxsi": functions.maximum,
+    "maxui": unsigned(functions.maximum),
+    "minsi": functions.minimum,
+    "minui": unsigned(functions.minimum),
+    "andi": functions.and_,
+    "ori": functions.or_,
+    "xori": functions.xor,
+    "shli": functions.shift_left,
+    "shrsi": functions.shift_right_arithmetic,
+    "shrui": functions.shift_right_logical,
+}.items():
+    integer_op(arith, _name, _function)
+
+
+class Extended(OpView):
+    """Gives the wrapped result, and what did not fit in it."""
+
+    lhs: Operand
+    rhs: Operand
+    lanewise = True
+
+    def infer(self) -> Sequence[Type]:
+        SIGNLESS.require(self.lhs)
+        return [common_type([self.lhs, self.rhs])] * 2
+
+
+class WithCarry(Extended):
+    subtracts: ClassVar[bool]
+
+    def infer(self) -> Sequence[Type]:
+        return super().infer()[0], like(self.lhs.type, i1)
+
+    def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> list[Array]:
+        type = integer_type(self.lhs)
+        a, b = as_unsigned(lhs, type), as_unsigned(rhs, type)
+        return [a - b, a < b] if self.subtracts else [a + b, as_unsigned(a + b, type) < a]
+
+
+class WideProduct(Extended):
+    is_signed: ClassVar[bool]
+
+    def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> list[Array]:
+        type, xp = integer_type(self.lhs), machine.xp
+        widen = as_signed if self.is_signed else as_unsigned
+        a, b = (widen(x, type).astype(np.uint64) for x in (lhs, rhs))
+        low, high = a * b, _high_word(a, b)
+        if self.is_signed:
+            high = high - xp.where(a.astype(np.int64) < 0, b, 0) - xp.where(b.astype(np.int64) < 0, a, 0)
+        return [low, high if type.bits == 64 else (high << 64 - type.bits) | (low >> type.bits)]
+
+
+def _high_word(a: Array, b: Array) -> Array:
+    """The upper 64 bits of the product of two uint64."""
+    a_low, a_high, b_low, b_high = a & _LOW_HALF, a >> _HALF, b & _LOW_HALF, b >> _HALF
+    first = a_high * b_low + (a_low * b_low >> _HALF)
+    second = a_low * b_high + (first & _LOW_HALF)
+    return a_high * b_high + (first >> _HALF) + (second >> _HALF)
+
+
+def _twice_the_operand(draft: Draft) -> list[Type]:
+    return [draft.operands["lhs"][0].type] * 2
+
+
+for _name, _subtracts in (("addui_extended", False), ("subui_extended", True)):
+    arith.row(_name, WithCarry, "$lhs `,` $rhs attr-dict `:` type(results)", subtracts=_subtracts)
+
+
+@arith.op("mului_extended", "$lhs `,` $rhs attr-dict `:` same-type($lhs, $rhs)", results=_twice_the_operand)
+class MulUIExtended(WideProduct):
+    is_signed = False
+
+
+@arith.op("mulsi_extended", "$lhs `,` $rhs attr-dict `:` same-type($lhs, $rhs)", results=_twice_the_operand)
+class MulSIExtended(WideProduct):
+    is_signed = True

@@ -1,0 +1,21 @@
+"""What the tensor dialect's ops share."""
+
+import numpy as np
+
+from ...core.constraints import require
+from ...core.ops import Value
+from ...numerics import Array
+from ..base import Dialect
+from ..machine import Machine
+
+tensor = Dialect("tensor")
+
+
+def require_same_element(a: Value, b: Value) -> None:
+    require(a.element == b.element, "", f"{a.type} and {b.type} must hold the same element type")
+
+
+def writable_copy(machine: Machine, x: Array, update: Array) -> Array:
+    """A copy of `x` in a carrier that also holds `update`."""
+    machine.check_size(x.shape, x.itemsize)
+    return x.astype(np.result_type(x.dtype, update.dtype), order="C")
