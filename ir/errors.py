@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 MOST_NAMES_LISTED = 20
 
@@ -27,6 +28,7 @@ class RunError(Error):
     """A run stopped. `op_id` is the op that it stopped at, if it got as far as one."""
 
     op_id: int | None = None
+    analysis: Any = None  # from `analyze`: the values that were computed up to there
 
 
 class CheckFailed(RunError):

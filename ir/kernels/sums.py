@@ -1,7 +1,7 @@
 """Every sum, dot product and convolution, in whichever accumulator and order the settings ask for."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -19,6 +19,9 @@ class Sum:
     `[M, 1, K]` times `[1, N, K]`. Their leading axes are in the order of the op's result, so that the nth element here
     is the op's nth. Terms are added in row-major order, leaving out those where `present` is false; one factor must be
     zero there. `result` is the op's element type and `declared` the accumulator that its IR or specification names.
+
+    The last two fields are for `precision=`: `scale` multiplies the terms' total before `start` is added, and
+    `accumulator` is the user's own choice.
     """
 
     factors: tuple[Array, ...]
@@ -27,6 +30,8 @@ class Sum:
     declared: Type | None = None
     start: Array | None = None
     present: Array | None = None
+    scale: Array | None = None
+    accumulator: FloatFormat | None = None
 
     @property
     def space(self) -> tuple[int, ...]:
@@ -59,6 +64,8 @@ def sum_over(
 
 def accumulator_of(math: Arithmetic, sum: Sum) -> FloatFormat:
     """The format that a float sum's running total is held in."""
+    if sum.accumulator is not None:
+        return sum.accumulator
     result = math.format_of(sum.result)
     named = result if sum.declared is None else math.format_of(sum.declared)
     if math.numerics.accumulate == "narrow":
@@ -77,6 +84,13 @@ def add_up(math: Arithmetic, sum: Sum) -> Array:
     if math.on_sum is not None:
         sum = math.on_sum(sum)
     math.check_size(sum.shape)
+    if sum.scale is None:
+        return _add(math, sum)
+    total = _add(math, replace(sum, start=None)).astype(np.float64) * sum.scale
+    return total if sum.start is None else total + sum.start
+
+
+def _add(math: Arithmetic, sum: Sum) -> Array:
     if isinstance(sum.result, ComplexType):
         return _add_at_once(math, sum, math.carrier(sum.result))
     if not isinstance(sum.result, FloatType):
@@ -84,7 +98,7 @@ def add_up(math: Arithmetic, sum: Sum) -> Array:
     accumulator = accumulator_of(math, sum)
     skips_infinity = sum.present is not None and not all(bool(math.xp.isfinite(x).all()) for x in sum.factors)
     if is_narrow(accumulator) or skips_infinity:
-        return _add_term_by_term(math, sum, accumulator)
+        return add_term_by_term(math, sum, accumulator)
     return math.round(_add_at_once(math, sum, math.backend.carrier(accumulator, math.numerics).dtype), accumulator)
 
 
@@ -123,8 +137,10 @@ def _matmul(math: Arithmetic, sum: Sum, dtype: np.dtype[np.generic]) -> Array:
     return product.reshape([shape[axis] for axis in order]).transpose([order.index(axis) for axis in range(len(order))])
 
 
-def _add_term_by_term(math: Arithmetic, sum: Sum, accumulator: FloatFormat) -> Array:
-    """Rounds every product and every sum, each step on whole arrays. f64 holds those exactly, or nearly enough."""
+def add_term_by_term(
+    math: Arithmetic, sum: Sum, accumulator: FloatFormat, watch: Callable[[int, Array], None] = lambda *_: None
+) -> Array:
+    """Rounds every product and every sum, each step on whole arrays. `watch` gets the totals of the first n terms."""
     xp, term_shape = math.xp, sum.term_shape
     count = prod(term_shape)
 
@@ -144,23 +160,27 @@ def _add_term_by_term(math: Arithmetic, sum: Sum, accumulator: FloatFormat) -> A
     def in_order(total: Array, positions: range) -> Array:
         for position in positions:
             total = rounded(total + term(position))
+            if order == "index":
+                watch(position + 1, total)
         return total
 
-    zero = xp.zeros(sum.shape, np.float64)
+    def pairwise(positions: range) -> Array:
+        half = (len(positions) + 1) // 2
+        total = (
+            rounded(pairwise(positions[:half]) + pairwise(positions[half:])) if positions[1:] else term(positions[0])
+        )
+        if positions[0] == 0:
+            watch(len(positions), total)
+        return total
+
+    zero, order = xp.zeros(sum.shape, np.float64), math.numerics.order
     total = zero if sum.start is None else xp.broadcast_to(sum.start.astype(np.float64), sum.shape)
-    order = math.numerics.order
     if order == "index" or count == 0:
-        total = in_order(total, range(count))
-    elif order == "pairwise":
-        total = rounded(total + _pairwise(range(count), term, rounded))
-    else:
-        for first in range(0, count, order):
-            total = rounded(total + in_order(zero, range(first, min(first + order, count))), F32)
+        return in_order(total, range(count))
+    if order == "pairwise":
+        return rounded(total + pairwise(range(count)))
+    for first in range(0, count, order):
+        block = range(first, min(first + order, count))
+        total = rounded(total + in_order(zero, block), F32)
+        watch(block.stop, total)
     return total
-
-
-def _pairwise(positions: range, term: Callable[[int], Array], rounded: Callable[[Array], Array]) -> Array:
-    if len(positions) == 1:
-        return term(positions[0])
-    half = (len(positions) + 1) // 2
-    return rounded(_pairwise(positions[:half], term, rounded) + _pairwise(positions[half:], term, rounded))

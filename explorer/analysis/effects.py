@@ -1,0 +1,71 @@
+"""How much one op's damage matters: the program is run in f64 with only that damage put in."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...ir.core.ops import Value
+from ...ir.errors import Error
+from ...ir.interpreter.plan import Step
+from ...ir.kernels.statistics import deviation
+from ...ir.numerics import Array
+from .lockstep import Twin
+from .records import Sample, Site, site_of
+from .setup import Setup
+
+# From `xp`, the value in the f64 run, and what the real run made of it: the value to go on with.
+Damage = Callable[[Any, Array, Sample], Array]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """On the outputs: the largest relative RMS error, and how many elements are NaN, infinite, or wrongly zero."""
+
+    error: float
+    nan: int = 0
+    infinite: int = 0
+    zeroed: int = 0
+    size: int = 0
+
+
+def effect_on(xp: Any, outputs: Sequence[Array], references: Sequence[Array]) -> Effect:
+    pairs = [(x, y) for x, y in zip(outputs, references, strict=True) if hasattr(x, "shape")]
+    if any(x.shape != y.shape for x, y in pairs):
+        return Effect(math.inf)
+
+    def count(test: Callable[[Array, Array], Array]) -> int:
+        return sum(int(xp.count_nonzero(test(x, y))) for x, y in pairs if x.dtype.kind in "fc")
+
+    return Effect(
+        error=max((deviation(xp, x, y).relative for x, y in pairs), default=0.0),
+        nan=count(lambda x, y: xp.isnan(x) & ~xp.isnan(y)),
+        infinite=count(lambda x, y: xp.isinf(x) & xp.isfinite(y)),
+        zeroed=count(lambda x, y: (x == 0) & (y != 0)),
+        size=sum(x.size for x, _ in pairs),
+    )
+
+
+class _Damaged(Twin):
+    def __init__(self, setup: Setup, site: Site, samples: Iterator[Sample], damage: Damage) -> None:
+        super().__init__(setup.module, setup.backend)
+        self._site, self._samples, self._damage = site, samples, damage
+
+    def damaged(self, value: Value, x: Array) -> Array:
+        if value is not self._site[1] or site_of(value, self.parents) != self._site:
+            return x
+        sample = next(self._samples, None)
+        return x if sample is None or sample.actual.shape != x.shape else self._damage(self.xp, self.widened(x), sample)
+
+    def evaluate(self, step: Step) -> list[Array]:
+        return list(map(self.damaged, step.op.results, super().evaluate(step)))
+
+
+def outputs_with(setup: Setup, site: Site, samples: Sequence[Sample], damage: Damage) -> list[Array] | None:
+    """None if the damage stops the run."""
+    twin = _Damaged(setup, site, iter(samples), damage)
+    arguments = map(twin.damaged, twin.body_of(setup.function).arguments, map(twin.widened, setup.arguments))
+    try:
+        return twin.call(setup.function, list(arguments))
+    except Error:
+        return None

@@ -1,0 +1,154 @@
+"""Runs a program beside its f64 twin, op by op, so that memory follows the live values."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...ir.backends import Backend
+from ...ir.core.module import Module
+from ...ir.core.ops import Op, Value
+from ...ir.core.types import ComplexType, FloatType
+from ...ir.dialects.base import OpView
+from ...ir.errors import Error
+from ...ir.interpreter import Event, Interpreter
+from ...ir.interpreter.emulator import Emulator
+from ...ir.interpreter.plan import Step
+from ...ir.interpreter.precision import Precision
+from ...ir.kernels.sums import Sum, accumulator_of
+from ...ir.numerics import F64, Array, FloatFormat, Numerics
+from .records import Sample
+
+
+class Twin(Interpreter):
+    """Computes in f64. A program's checks are about its declared types, so they are left out."""
+
+    def __init__(self, module: Module, backend: Backend) -> None:
+        super().__init__(module, backend, Numerics())
+        self.override = F64
+
+    def evaluate(self, step: Step) -> list[Array]:
+        return super().evaluate(step) if step.op.results else []
+
+    def widened(self, x: Array) -> Array:
+        kind = x.dtype.kind if hasattr(x, "dtype") else ""
+        return x.astype("f8" if kind == "f" else "c16", copy=False) if kind in ("f", "c") else x
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A value has been computed. `view` is None for an argument of the entry function."""
+
+    value: Value
+    view: OpView | None
+    parents: tuple[Op, ...]
+    operands: Sequence[Array]
+    sample: Sample
+    accumulator: FloatFormat | None = None
+
+
+class Lockstep(Emulator):
+    """Calls `observe` for each value. It follows calls in step with the twin. For an op with regions, the twin goes
+    first, and what it computes inside waits, within `budget` bytes, until this run gets there."""
+
+    def __init__(self, module: Module, backend: Backend, numerics: Numerics, precision: Precision, budget: int) -> None:
+        super().__init__(module, backend, numerics, precision)
+        self._twin, self._exact = Twin(module, backend), Twin(module, backend)
+        self._twin.observer = self._set_aside
+        self._budget = self._room = budget
+        self._waiting: dict[tuple[int, ...], deque[Sequence[Array]]] | None = None
+        self._twin_arguments: Sequence[Array] | None = None
+        self._twin_results: Sequence[Array] | None = None
+        self._last_sum: tuple[tuple[Op, ...], Sum, FloatFormat] | None = None
+
+    def observe(self, evaluation: Evaluation) -> None:
+        raise NotImplementedError
+
+    def start(self, function: str, inputs: Sequence[Array]) -> tuple[list[Array], Sequence[Array] | None]:
+        """The function's results, and the twin's unless it failed."""
+        arguments, self._twin_arguments = self.enter(function, inputs), [self._twin.widened(x) for x in inputs]
+        for value, x, exact in zip(self.body_of(function).arguments, arguments, self._twin_arguments, strict=True):
+            if hasattr(x, "shape"):
+                self.observe(Evaluation(value, None, (), (), Sample(x, exact, exact)))
+        return self.call(function, arguments), self._twin_results
+
+    def call(self, function: str, arguments: Sequence[Array]) -> list[Array]:
+        twin, theirs, self._twin_arguments = self._twin, self._twin_arguments, None
+        if self._waiting is not None:
+            return super().call(function, arguments)
+        body, callers = self.body_of(function), twin.values
+        twin.values = {} if theirs is None else dict(zip(body.arguments, theirs, strict=False))
+        try:
+            results = super().call(function, arguments)
+            self._twin_results = self._twin_values(body.yielded)
+            return results
+        finally:
+            twin.values = callers
+
+    def execute(self, step: Step) -> None:
+        op, view = step.op, step.view
+        if not isinstance(view, OpView):
+            super().execute(step)
+            return
+        if self._waiting is not None:
+            waiting = self._waiting.get(self._key(op, self.parents))
+            expected, results = waiting.popleft() if waiting else None, self.evaluate(step)
+        else:
+            expected, results = self._in_step(step, view)
+            if expected is not None:
+                self._twin.keep(step, expected)
+        self._report(step, view, results, expected)
+        self.keep(step, results)
+
+    def _in_step(self, step: Step, view: OpView) -> tuple[Sequence[Array] | None, list[Array]]:
+        if view.callee() is not None:
+            self._twin_arguments = self._twin_values(step.op.operands)
+            results = self.evaluate(step)
+            return self._twin_results, results
+        self._waiting, self._room = defaultdict(deque), self._budget
+        try:
+            return self._attempt(self._twin, step), self.evaluate(step)
+        finally:
+            self._waiting = None
+
+    def _twin_values(self, values: Sequence[Value]) -> Sequence[Array] | None:
+        return self._twin.read(values) if all(value in self._twin.values for value in values) else None
+
+    def _attempt(self, twin: Twin, step: Step) -> Sequence[Array] | None:
+        """In f64 a program may index out of bounds or never converge. Then there is no reference, but still a run."""
+        twin.parents, twin.on_lanes = self.parents, self.on_lanes
+        try:
+            return twin.evaluate(step)
+        except Error:
+            return None
+
+    @staticmethod
+    def _key(op: Op, parents: tuple[Op, ...]) -> tuple[int, ...]:
+        return (*(parent.id for parent in parents), op.id)
+
+    def _set_aside(self, event: Event) -> None:
+        self._room -= sum(getattr(x, "nbytes", 0) for x in event.results)
+        if self._waiting is not None and self._room >= 0:
+            self._waiting[self._key(event.view.op, event.parents)].append(event.results)
+
+    def _prepared(self, sum: Sum) -> Sum:
+        sum = super()._prepared(sum)
+        if isinstance(sum.result, FloatType):
+            self._last_sum = self.parents, sum, accumulator_of(self, sum)
+        return sum
+
+    def _report(self, step: Step, view: OpView, results: Sequence[Array], expected: Sequence[Array] | None) -> None:
+        op, sum, accumulator = step.op, None, None
+        if self._last_sum and self._last_sum[0] and self._last_sum[0][-1] is op:
+            _, sum, accumulator = self._last_sum
+        self._last_sum = None
+        rounds = not view.control_flow and (self.precision or not view.moves_data)
+        exact = None
+        if rounds and any(isinstance(value.element, FloatType | ComplexType) for value in op.results):
+            self._exact.values = self.values
+            exact = self._attempt(self._exact, step)
+        operands = self.read(op.operands)
+        for position, (value, x) in enumerate(zip(op.results, results, strict=True)):
+            if hasattr(x, "shape"):
+                reference = expected[position] if expected is not None and expected[position].shape == x.shape else None
+                sample = Sample(x, exact[position] if exact and exact[position].shape == x.shape else x, reference, sum)
+                self.observe(Evaluation(value, view, self.parents, operands, sample, accumulator))

@@ -1,0 +1,63 @@
+"""What a traced run keeps about each value."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from ...ir.core.ops import Op, Value
+from ...ir.dialects.base import OpView
+from ...ir.kernels.statistics import Census, Deviation
+from ...ir.kernels.sums import Sum
+from ...ir.numerics import Array, FloatFormat
+
+# A value, and the ids of the calls and region ops that it runs inside.
+Site: TypeAlias = tuple[tuple[int, ...], Value]
+
+
+def site_of(value: Value, parents: tuple[Op, ...]) -> Site:
+    return tuple(parent.id for parent in parents), value
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One evaluation. `exact` is the op's result in f64 on the operands that it received."""
+
+    actual: Array
+    exact: Array
+    reference: Array | None
+    sum: Sum | None = None
+
+    @property
+    def bytes(self) -> int:
+        arrays = {id(x): x for x in (self.actual, self.exact, self.reference) if x is not None}
+        return sum(x.nbytes for x in arrays.values())
+
+
+@dataclass(eq=False)
+class Record:
+    """Statistics over every evaluation of a value. `view` is None for an argument of the entry function."""
+
+    value: Value
+    view: OpView | None
+    parents: tuple[Op, ...]
+    format: FloatFormat | None
+    shape: tuple[int, ...] = ()
+    own: Deviation = field(default_factory=Deviation)
+    total: Deviation | None = field(default_factory=Deviation)  # None where the f64 run took another path
+    census: Census = field(default_factory=Census)
+    errors_by_iteration: list[tuple[float, float | None]] = field(default_factory=list)
+    nan_created: int = 0  # from finite operands
+    invalid: int = 0  # NaN from operands that are not NaN, or infinity from finite ones, even in f64
+    operand_overflow: int = 0  # elements too large for the format that `precision=` gives this op
+    operand_peak: float = 0.0  # the largest finite operand, noted only once something overflows
+    operand_error: float = 0.0  # the largest total error among the operands
+    accumulator: FloatFormat | None = None
+    terms: int = 0
+    sample: Sample | None = None  # the last evaluation, if it fitted the budget
+
+    @property
+    def site(self) -> Site:
+        return site_of(self.value, self.parents)
+
+    @property
+    def op(self) -> Op | None:
+        return self.view.op if self.view else None

@@ -1,0 +1,194 @@
+"""`analyze`, and what it gives."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from ...ir.backends import find_backend
+from ...ir.core.module import Module
+from ...ir.core.paths import paths_of
+from ...ir.errors import Error, RunError, unknown_name
+from ...ir.interpreter import Interpreter
+from ...ir.interpreter.inputs import argument_types, bind_inputs
+from ...ir.interpreter.precision import Assignment, Precision
+from ...ir.interpreter.run import download, upload
+from ...ir.numerics import Array, Numerics
+from ..figures import percent
+from ..inputs import seeded_inputs
+from .effects import effect_on
+from .findings import Finding, find
+from .records import Record
+from .setup import Setup
+from .tracer import Tracer
+from .values import ValueReport, to_user
+
+TENSOR_BUDGET = 256 << 20
+LARGEST_INPUT_COPIED = 1 << 20
+_COLUMNS = (
+    *("op", "scope", "format", "shape", "own_error", "total_error", "own_ulps", "total_ulps", "own_sqnr", "total_sqnr"),
+    *("overflow", "saturated", "underflow", "subnormal", "infinite", "nan_created", "nan_inherited"),
+)
+
+
+class Analysis(Mapping[str, ValueReport]):
+    """Every value of a run, by its path. `error` is what stopped the run, if anything did."""
+
+    def __init__(
+        self, setup: Setup, inputs: Sequence[Any], is_seeded: bool, progress: Callable[[int], None] | None
+    ) -> None:
+        self.module, self.numerics, self.backend = setup.module, setup.numerics, setup.backend.name
+        self.inputs, self.inputs_are_seeded = inputs, is_seeded
+        self.error: RunError | None = None
+        self._setup = setup
+        self._results: Sequence[Array] = ()
+        self._references: Sequence[Array] | None = None
+        tracer = Tracer(setup, progress)
+        try:
+            with setup.backend.running():
+                self._results, self._references = tracer.start(setup.function, setup.arguments)
+        except RunError as error:
+            self.error = error.with_traceback(None)
+        self._records = [record for record in tracer.records.values() if record.value.name]
+        self._paths = _name(self._records)
+        self._by_path = {paths_of(record.value, record.parents)[0]: record for record in self._records}
+        self._by_path |= {path: record for record, path in self._paths.items()}
+
+    @cached_property
+    def outputs(self) -> list[np.ndarray]:
+        setup = self._finished()
+        machine = Interpreter(setup.module, setup.backend, setup.numerics)
+        if not setup.precision:
+            return download(machine, setup.function, self._results)
+        returned = machine.body_of(setup.function).yielded
+        return [to_user(setup, x, value.element) for x, value in zip(self._results, returned, strict=True)]
+
+    @cached_property
+    def output_error(self) -> float | None:
+        """The largest total error among the outputs, or None if the program does not run in f64."""
+        with (backend := self._finished().backend).running():
+            return None if self._references is None else effect_on(backend.xp, self._results, self._references).error
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Worst first, and none for a healthy run."""
+        setup = self._finished()
+        if self._references is None:
+            raise Error("the program does not run in f64, so there is nothing to measure the outputs against")
+        with setup.backend.running():
+            return find(setup, self._records, self._results, self._references, self._paths.__getitem__)
+
+    def to_dataframe(self) -> Any:
+        """A pandas table with a row for each value."""
+        try:
+            import pandas
+        except ImportError:
+            raise Error("to_dataframe needs pandas: pip install pandas") from None
+        rows = {path: [getattr(report, column) for column in _COLUMNS] for path, report in self.items()}
+        table = pandas.DataFrame.from_dict(rows, orient="index", columns=_COLUMNS).rename_axis("value")
+        return table.assign(format=[str(format or "") for format in table["format"]])
+
+    def _finished(self) -> Setup:
+        if self.error is not None:
+            raise self.error
+        return self._setup
+
+    def __getitem__(self, path: str) -> ValueReport:
+        if path not in self._by_path:
+            calls = [known for known, record in self._by_path.items() if path in paths_of(record.value, record.parents)]
+            if calls:
+                raise Error(f"{path} is computed by {len(calls)} calls; choose one, such as {calls[0]}")
+            raise unknown_name("value", path, self)
+        return ValueReport(self._setup, self._by_path[path], self._paths[self._by_path[path]])
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._by_path
+
+    def get(self, path: str, default: Any = None) -> Any:
+        return self[path] if path in self._by_path else default
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths.values())
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def _summary(self) -> list[str]:
+        inputs = "seeded inputs" if self.inputs_are_seeded else "your inputs"
+        lines = [f"Analysis of @{self._setup.function} on {inputs} ({self.backend}; {self.numerics})"]
+        if self.error is not None or self.output_error is None:
+            return [*lines, f"Stopped: {self.error or 'the program does not run in f64'}"]
+        findings = [f"⚠ {finding}" for finding in self.findings] or ["No findings."]
+        return [*lines, f"Total error of the outputs: {percent(self.output_error)}", *findings]
+
+    def __repr__(self) -> str:
+        return "\n".join(self._summary())
+
+    def _repr_html_(self) -> str:
+        heading, *lines = map(escape, self._summary())
+        return f"<div><small>{heading}</small>{''.join(f'<p>{line}</p>' for line in lines)}</div>"
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
+def _name(records: Sequence[Record]) -> dict[Record, str]:
+    """A function's name stands for its call if there is only one. Sibling regions may reuse a name: `%2`, `%2'`."""
+    candidates = {record: paths_of(record.value, record.parents) for record in records}
+    uses, taken, names = Counter(paths[-1] for paths in candidates.values()), set(), {}
+    for record, paths in candidates.items():
+        path = paths[-1] if uses[paths[-1]] == 1 else paths[0]
+        while path in taken:
+            path += "'"
+        taken.add(path)
+        names[record] = path
+    return names
+
+
+def analyze_as_far_as_possible(
+    module: Module,
+    inputs: Sequence[Any],
+    entry: str | None = None,
+    precision: Assignment = None,
+    numerics: Numerics | None = None,
+    backend: str = "numpy",
+    budget: int = TENSOR_BUDGET,
+    progress: Callable[[int], None] | None = None,
+) -> Analysis:
+    function, numerics, device = module.entry_name(entry), numerics or Numerics(), find_backend(backend)
+    is_seeded = not inputs and bool(argument_types(module, function))
+    bound = [_own(x) for x in bind_inputs(module, function, seeded_inputs(module, function) if is_seeded else inputs)]
+    with device.running():
+        arguments = upload(Interpreter(module, device, numerics), function, bound)
+    setup = Setup(module, function, arguments, device, numerics, Precision(precision), budget)
+    return Analysis(setup, bound, is_seeded, progress)
+
+
+def _own(x: Any) -> Any:
+    """Small inputs are copied, as the user may change them before a tensor is recomputed; weights are not."""
+    return x.copy() if isinstance(x, np.ndarray) and x.flags.writeable and x.nbytes <= LARGEST_INPUT_COPIED else x
+
+
+def analyze(
+    module: Module,
+    *inputs: Any,
+    entry: str | None = None,
+    precision: Assignment = None,
+    numerics: Numerics | None = None,
+    backend: str = "numpy",
+    budget: int = TENSOR_BUDGET,
+) -> Analysis:
+    """Run a module beside its f64 twin, and measure every value. Without inputs, seeded ones are made.
+
+    `precision` reruns it in other formats: one for all, or a mapping from globs over scope, op name or value, in which
+    the last match wins. Tensors are kept up to `budget` bytes, and recomputed beyond that. If the run stops, the
+    `RunError` has an `analysis` with what was computed up to there.
+    """
+    analysis = analyze_as_far_as_possible(module, inputs, entry, precision, numerics, backend, budget)
+    if analysis.error is not None:
+        analysis.error.analysis = analysis
+        raise analysis.error
+    analysis._setup.precision.require_all_matched()
+    return analysis

@@ -1,0 +1,116 @@
+"""A finding in plain words, with its numbers and a remedy."""
+
+import math
+
+from ...ir.kernels import functions
+from ...ir.numerics import F32, FloatFormat
+from ..figures import number, percent
+from .effects import Effect
+from .records import Record, Sample
+from .running_total import running_total
+from .setup import Setup
+from .suspects import Suspect
+
+
+def cause_and_remedy(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[str, str]:
+    record, format = suspect.record, suspect.format
+    match suspect.kind:
+        case "overflow":
+            return _overflow(record, format)
+        case "underflow":
+            return _underflow(record, format)
+        case "invalid operation":
+            return _invalid(record)
+        case "cancellation":
+            return _cancellation(record, format)
+    return _accumulator(setup, suspect, sample)
+
+
+def consequence(suspect: Suspect, effect: Effect) -> str:
+    for count, what in ((effect.nan, "NaN"), (effect.infinite, "infinite")):
+        if count:
+            return f"It makes {_share(count, effect.size)} results {what}."
+    if effect.zeroed and "overflow" in suspect.kind:
+        return f"No NaN shows it: {_share(effect.zeroed, effect.size)} results silently become zero."
+    if effect.error == math.inf:
+        return "It changes the results beyond comparison."
+    return f"It puts an error of {percent(effect.error)} on the results."
+
+
+def _share(count: int, size: int) -> str:
+    return f"{count:,} of {size:,}"
+
+
+def _wider(format: FloatFormat) -> str:
+    return "f64" if format.exponent_bits >= F32.exponent_bits else "f32"
+
+
+def _overflow(record: Record, format: FloatFormat) -> tuple[str, str]:
+    counts, function = record.census, record.view.function if record.view else None
+    largest = f"the largest {format} is {number(format.largest, 5)}"
+    if record.operand_overflow:
+        cause = f"overflows {format} in {record.operand_overflow:,} elements of its operands, and {largest}."
+        return cause, "Keep this op as wide as the one before it, or scale the values down."
+    verb = "overflows" if counts.overflow else "overflows and saturates"
+    where = f"{verb} {format} in {_share(counts.overflow + counts.saturated, counts.size)} elements"
+    if function is functions.exp:
+        limits = (
+            f"its inputs reach {number(record.operand_peak)}, and the limit is {number(math.log(format.largest), 4)}"
+        )
+        return f"{where}: {limits}.", "Subtract the maximum before taking the exponential."
+    reach = (
+        f"the exact values reach {number(counts.peak)}" if counts.peak > format.largest else "the values are too large"
+    )
+    if record.view and len(record.view.op.operands) == 1 and function is None and not record.view.op.regions:
+        return f"{where}: {reach}, and {largest}.", "Narrow the value later, once it is small again, or scale it first."
+    return f"{where}: {reach}, and {largest}.", f"Compute it in {_wider(format)}, or scale its operands down first."
+
+
+def _underflow(record: Record, format: FloatFormat) -> tuple[str, str]:
+    counts = record.census
+    losses = [f"{_share(counts.underflow, counts.size)} elements become zero"] if counts.underflow else []
+    losses += [f"{_share(counts.subnormal, counts.size)} are subnormal, with few bits left"] if counts.subnormal else []
+    limits = (
+        f"The exact values go down to {number(counts.least)}, and the smallest {format} is {number(format.smallest)}"
+    )
+    return f"underflows {format}: {' and '.join(losses)}. {limits}.", f"Scale the values up, or use {_wider(format)}."
+
+
+def _invalid(record: Record) -> tuple[str, str]:
+    function = record.view.function if record.view else None
+    example, remedy = {
+        "divide": ("a division by zero, or inf / inf", "Add a small epsilon to the divisor."),
+        "subtract": ("inf − inf", "Mask with a large finite number, or keep one element of each row unmasked."),
+        "multiply": ("0 × inf", "Select between the values instead of multiplying by a mask."),
+        "log": ("the logarithm of zero or of a negative number", "Clamp its operand to a small positive number."),
+        "sqrt": ("the root of a negative number", "Clamp its operand at zero."),
+        "rsqrt": ("the root of zero or of a negative number", "Add a small epsilon to its operand."),
+    }.get(function.name if function else "", ("operands outside its domain", "Keep its operands in its domain."))
+    return f"is an invalid operation in {_share(record.invalid, record.census.size)} elements: {example}.", remedy
+
+
+def _cancellation(record: Record, format: FloatFormat) -> tuple[str, str]:
+    total = record.total.relative if record.total else 0.0
+    growth = f"{percent(record.operand_error)} in its operands becomes {percent(total)}"
+    cause = (
+        f"cancels nearly equal values: an error of {growth}, {number(total / record.operand_error, 2)} times as much."
+    )
+    return cause, "Subtract before rounding, as in mean((x − mean(x))²), or keep the operands in a wider format."
+
+
+def _accumulator(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[str, str]:
+    record = suspect.record
+    accumulator = record.accumulator or suspect.format
+    adds = f"adds {record.terms:,} terms in an accumulator of type {accumulator}"
+    trace = (
+        running_total(setup, record, sample, None)
+        if sample.sum and math.prod(sample.sum.shape) == sample.actual.size
+        else None
+    )
+    worst = f"one total ends at {number(trace.held[-1], 4)} instead of {number(trace.exact[-1], 4)}" if trace else ""
+    if suspect.kind == "accumulator overflow":
+        cause = f"{adds}, which overflows above {number(accumulator.largest, 5)}{': ' if worst else ''}{worst}."
+        return cause, "Accumulate in f32, or scale the terms down."
+    stalled = f", as {trace.stalled:,} terms are too small to change it" if trace and trace.stalled else ""
+    cause = f"{adds}, which stalls{': ' if worst else ''}{worst}{stalled}."
+    return cause, "Accumulate in f32, or add the terms pairwise or in blocks."

@@ -1,0 +1,19 @@
+"""Numbers as people read them."""
+
+import math
+
+
+def number(value: float, digits: int = 3) -> str:
+    """`21.3`, `65504` or `4.85e8`: whole numbers below a million keep all their digits."""
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "inf" if value > 0 else "-inf"
+    text = f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e6 else f"{value:.{digits}g}"
+    mantissa, _, exponent = text.partition("e")
+    return f"{mantissa}e{int(exponent)}" if exponent else text
+
+
+def percent(error: float) -> str:
+    """A relative error: `11%`, `0.04%`, or `3e-8` where a percentage would be mostly zeros."""
+    if not 1e-4 <= error < 10:
+        return "∞" if error == math.inf else number(error, 2)
+    return f"{number(100 * error, 2)}%"

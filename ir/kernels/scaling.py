@@ -1,0 +1,80 @@
+"""FP8 as it is used in practice: only the operands of a matmul are narrowed, after scaling into the format's range."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+import numpy as np
+
+from ..errors import Error, unknown_name
+from ..numerics import F32, Array, FloatFormat, find_format
+from .arithmetic import Arithmetic
+from .sums import Sum
+
+Scaling = Literal["tensor", "channel", "block", "none"]
+
+
+@dataclass(frozen=True, repr=False)
+class Scaled:
+    """Narrow only the operands of matmuls and convolutions to `format`, and add their products in `accumulator`.
+
+    There is one scale for each "tensor", or for each "channel" (each row or column that is summed over), or a power of
+    two for each "block" of `block` elements along the summed axis, as in the MX formats; or "none".
+    """
+
+    format: str | FloatFormat
+    scaling: Scaling = "tensor"
+    accumulator: str | FloatFormat = "f32"
+    block: int = 32
+
+    def __post_init__(self) -> None:
+        find_format(self.format)
+        find_format(self.accumulator)
+        if self.scaling not in get_args(Scaling):
+            raise unknown_name("scaling", self.scaling, get_args(Scaling))
+        if self.block < 1:
+            raise Error(f"block={self.block} is a length, so it must be at least 1")
+
+    def __repr__(self) -> str:
+        scaling = {"none": "unscaled", "block": f"blocks of {self.block}"}.get(self.scaling, f"per {self.scaling}")
+        return f"{self.format} operands, {scaling}, {self.accumulator} sums"
+
+
+def narrow_operands(math: Arithmetic, sum: Sum, scaled: Scaled) -> Sum:
+    """The products are those of the stored values, and the scales come after, so a narrow accumulator can overflow."""
+    if len(sum.factors) != 2 or any(x.dtype.kind != "f" or not x.size for x in sum.factors):
+        return sum
+    format, accumulator = find_format(scaled.format), find_format(scaled.accumulator)
+    if scaled.scaling == "none":
+        return replace(sum, factors=tuple(math.round(x, format) for x in sum.factors), accumulator=accumulator)
+    if scaled.scaling == "block":
+        factors = tuple(_in_blocks(math, x, format, scaled.block if sum.reduced else 1) for x in sum.factors)
+        return replace(sum, factors=factors, accumulator=accumulator)
+    rank, kept = len(sum.space), len(sum.shape)
+    axes = tuple(range(kept if scaled.scaling == "channel" else 0, rank))
+    scales = [
+        math.xp.maximum(math.round(_peak(math, x, axes) / format.largest, F32), F32.smallest_normal)
+        for x in sum.factors
+    ]
+    factors = tuple(_stored(math, x, scale, format) for x, scale in zip(sum.factors, scales, strict=True))
+    scale = scales[0].astype(np.float64) * scales[1]
+    return replace(sum, factors=factors, scale=scale.reshape(scale.shape[:kept]), accumulator=accumulator)
+
+
+def _peak(math: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
+    return math.xp.where(math.xp.isfinite(x), math.xp.abs(x), 0).max(axis=axes, keepdims=True).astype(np.float64)
+
+
+def _stored(math: Arithmetic, x: Array, scale: Array, format: FloatFormat) -> Array:
+    """Finite values saturate, as a scaled cast does in hardware."""
+    ratio = x.astype(np.float64) / scale
+    return math.round(math.xp.where(math.xp.isinf(x), ratio, ratio.clip(-format.largest, format.largest)), format)
+
+
+def _in_blocks(math: Arithmetic, x: Array, format: FloatFormat, length: int) -> Array:
+    """The OCP MX rule: a block's scale is the power of two that gives its largest element the format's top exponent."""
+    xp, size = math.xp, x.shape[-1]
+    padded = xp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -size % length)])
+    blocks = padded.reshape(*x.shape[:-1], -1, length)
+    exponent = xp.frexp(_peak(math, blocks, (x.ndim,)))[1] - 1 - format.max_exponent
+    scale = xp.ldexp(xp.ones((), np.float64), exponent.clip(-127, 127))
+    return (_stored(math, blocks, scale, format) * scale).reshape(padded.shape)[..., :size]

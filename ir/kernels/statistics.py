@@ -1,0 +1,143 @@
+"""What is measured about each value of a run. It is computed on the backend, and only these numbers come back."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..numerics import Array, FloatFormat
+
+_EXPONENT_OFFSET = 1075  # makes the exponent of f64's smallest value positive
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """How far values lie from their reference, wherever that is finite. Adding two pools their elements."""
+
+    error_norm: float = 0.0
+    reference_norm: float = 0.0
+    worst_ulps: float = 0.0
+
+    @property
+    def relative(self) -> float:
+        """RMS error over RMS reference: 0 if both are all zero, infinite if a finite reference became inf or NaN."""
+        if self.error_norm == 0:
+            return 0.0
+        return self.error_norm / self.reference_norm if 0 < self.reference_norm < math.inf else math.inf
+
+    @property
+    def sqnr(self) -> float:
+        """The signal to quantization noise ratio, in decibels."""
+        return -20 * math.log10(self.relative) if self.relative else math.inf
+
+    def __add__(self, other: "Deviation") -> "Deviation":
+        return Deviation(
+            math.hypot(self.error_norm, other.error_norm),
+            math.hypot(self.reference_norm, other.reference_norm),
+            max(self.worst_ulps, other.worst_ulps),
+        )
+
+
+@dataclass(frozen=True)
+class Census:
+    """What rounding did to an op's exact results. `exponents` counts those that are finite and not zero."""
+
+    size: int = 0
+    overflow: int = 0  # finite, but became inf or NaN
+    saturated: int = 0  # too large, and became the largest finite value
+    underflow: int = 0  # not zero, but became zero
+    subnormal: int = 0
+    nan: int = 0
+    infinite: int = 0
+    peak: float = 0.0  # the largest finite exact magnitude
+    least: float = math.inf  # the smallest that is not zero
+    exponents: Counter[int] = field(default_factory=Counter)
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(
+            self.size + other.size,
+            self.overflow + other.overflow,
+            self.saturated + other.saturated,
+            self.underflow + other.underflow,
+            self.subnormal + other.subnormal,
+            self.nan + other.nan,
+            self.infinite + other.infinite,
+            max(self.peak, other.peak),
+            min(self.least, other.least),
+            self.exponents + other.exponents,
+        )
+
+
+def real_parts(xp: Any, x: Array) -> Array:
+    """As f64, with a complex number's parts along a new last axis."""
+    return (xp.stack([x.real, x.imag], axis=-1) if x.dtype.kind == "c" else x).astype(np.float64, copy=False)
+
+
+def _distinct(xp: Any, *arrays: Array) -> tuple[list[Array], int]:
+    """The arrays in one shape, less the axes that they are all broadcast along, and how many copies that left out."""
+    spread = xp.broadcast_arrays(*arrays)
+    key = tuple(slice(None) if any(x.strides[axis] for x in spread) else slice(1) for axis in range(spread[0].ndim))
+    parts = [real_parts(xp, xp.asarray(x[key])).reshape(-1) for x in spread]
+    return parts, spread[0].size // max(spread[0][key].size, 1)
+
+
+def _norm(xp: Any, x: Array) -> float:
+    squares = float(xp.dot(x, x))
+    if 1e-250 < squares < math.inf or not x.size:
+        return math.sqrt(squares)
+    peak = float(xp.abs(x).max())  # the squares left f64's range
+    return peak * math.sqrt(float(xp.dot(x / peak, x / peak))) if 0 < peak < math.inf else peak
+
+
+def deviation(xp: Any, actual: Array, reference: Array, format: FloatFormat | None = None) -> Deviation:
+    """`format` gives the size of an ulp; without one, as for integers, it is 1."""
+    (actual, reference), copies = _distinct(xp, actual, reference)
+    if not bool((is_finite := xp.isfinite(reference)).all()):
+        actual, reference = actual[is_finite], reference[is_finite]
+    size = _norm(xp, reference) * math.sqrt(copies)
+    if not bool(xp.isfinite(actual).all()):
+        return Deviation(math.inf, size, math.inf)
+    error = xp.abs(actual - reference)
+    if not (error_norm := _norm(xp, error)):
+        return Deviation(0.0, size)
+    if format is not None:
+        exponent = xp.frexp(xp.maximum(xp.abs(reference), format.smallest_normal))[1] - 1
+        error = xp.ldexp(error, format.mantissa_bits - exponent)
+    return Deviation(error_norm * math.sqrt(copies), size, float(error.max()))
+
+
+def census(xp: Any, actual: Array, exact: Array, format: FloatFormat) -> Census:
+    (actual, exact), copies = _distinct(xp, actual, exact)
+    held, wanted = xp.abs(actual), xp.abs(exact)
+    is_counted = xp.isfinite(wanted) & (wanted > 0)
+    counted = wanted[is_counted]
+
+    def count(condition: Array) -> int:
+        return int(xp.count_nonzero(condition)) * copies
+
+    exponents: Counter[int] = Counter()
+    if counted.size:
+        counts = xp.bincount(xp.frexp(counted)[1] + (_EXPONENT_OFFSET - 1))
+        present = xp.flatnonzero(counts)
+        exponents.update(
+            dict(zip((present - _EXPONENT_OFFSET).tolist(), (counts[present] * copies).tolist(), strict=True))
+        )
+    return Census(
+        size=actual.size * copies,
+        overflow=count(xp.isfinite(wanted) & ~xp.isfinite(held)),
+        saturated=count((held == format.largest) & (wanted > overflow_threshold(format))),
+        underflow=count((held == 0) & (wanted > 0) & (wanted < format.smallest_normal)),
+        subnormal=count((held > 0) & (held < format.smallest_normal)),
+        nan=count(xp.isnan(held)),
+        infinite=count(xp.isinf(held)),
+        peak=float(counted.max()) if counted.size else 0.0,
+        least=float(counted.min()) if counted.size else math.inf,
+        exponents=exponents,
+    )
+
+
+def overflow_threshold(format: FloatFormat) -> float:
+    """Half an ulp above the largest finite value: nearest rounding overflows beyond it."""
+    return format.largest + math.ldexp(format.epsilon, format.max_exponent - 1)

@@ -1,0 +1,192 @@
+"""Errors and counts, against arithmetic done here."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import irlens
+from support.outside import corpus, recorded
+from support.programs import program
+
+SQUARE_TWICE = "%a = stablehlo.multiply %x, %x : T\n%b = stablehlo.multiply %a, %a : T"
+
+
+def relative(got, want):
+    return np.linalg.norm(np.float64(got) - want) / np.linalg.norm(want)
+
+
+def test_own_and_total_error(backend):
+    x = np.float16([1.1, 2.3, 0.7])
+    a = np.float16(np.float64(x) ** 2)
+    b = np.float16(np.float64(a) ** 2)
+    value = irlens.analyze(program("tensor<3xf16>", SQUARE_TWICE), x, backend=backend)["%b"]
+    assert (value.array.dtype, value.array.tolist()) == (np.float16, b.tolist())
+    assert value.reference.tolist() == ((np.float64(x) ** 2) ** 2).tolist()
+    assert value.own_error == pytest.approx(relative(b, np.float64(a) ** 2))
+    assert value.total_error == pytest.approx(relative(b, np.float64(x) ** 4))
+    assert value.total_sqnr == pytest.approx(-20 * math.log10(value.total_error))
+    assert value.own_ulps == pytest.approx(max(abs(b - np.float64(a) ** 2) / np.spacing(b)))
+
+
+def test_counts_and_exponents(backend):
+    x = [300, 2**-13, 2**-10, 1, 0, np.nan]
+    analysis = irlens.analyze(program("tensor<6xf16>", SQUARE_TWICE), x, backend=backend)
+    a, b = analysis["%a"], analysis["%b"]
+    assert (a.overflow, a.underflow, a.subnormal, a.nan_created, a.nan_inherited) == (1, 1, 1, 0, 1)
+    assert a.exponents == {-26: 1, -20: 1, 0: 1, 16: 1}
+    assert (a.own_error, b.overflow, b.infinite, b.total_error) == (math.inf, 0, 1, math.inf)
+
+
+def test_saturation_is_counted_and_blamed(backend):
+    numerics = irlens.Numerics(overflow="saturate")
+    analysis = irlens.analyze(program("tensor<2xf16>", SQUARE_TWICE), [20, 1], numerics=numerics, backend=backend)
+    assert (analysis.outputs[0].tolist(), analysis["%b"].saturated) == ([65504, 1], 1)
+    assert [finding.value for finding in analysis.findings] == ["%b"]
+
+
+def test_zeros_have_no_error(backend):
+    value = irlens.analyze(program("tensor<2xf16>", SQUARE_TWICE), [0, 0], backend=backend)["%b"]
+    assert (value.own_error, value.total_error) == (0, 0)
+
+
+def test_values_inside_calls_have_paths(backend):
+    helpers = "".join(f"func.func private @{name}(%x: T) -> T {{\n{SQUARE_TWICE}\nreturn %b : T\n}}\n" for name in "fg")
+    body = "%0 = call @f(%x) : (T) -> T\n%1 = call @g(%0) : (T) -> T\n%2 = call @g(%x) : (T) -> T"
+    analysis = irlens.analyze(program("tensor<1xf32>", body, helpers), [2], backend=backend)
+    assert [analysis[path].array.item() for path in ("@f/%a", "%0/%a", "%1/%a", "%2/%a")] == [4, 4, 256, 4]
+    assert analysis["%1/%b"].reference.item() == 2**16
+    with pytest.raises(irlens.Error, match="2 calls; choose one, such as %1/%a"):
+        analysis["@g/%a"]
+    with pytest.raises(irlens.Error, match="did you mean '@f/%a'"):
+        analysis["@f/a"]
+
+
+def test_every_iteration_of_a_loop_is_measured(backend):
+    module = irlens.parse("""
+        func.func @main(%x: tensor<f16>, %limit: tensor<f16>) -> tensor<f16> {
+          %y = stablehlo.while(%v = %x) : tensor<f16> cond {
+            %more = stablehlo.compare LT, %v, %limit : (tensor<f16>, tensor<f16>) -> tensor<i1>
+            stablehlo.return %more : tensor<i1>
+          } do {
+            %next = stablehlo.multiply %v, %v : tensor<f16>
+            stablehlo.return %next : tensor<f16>
+          }
+          return %y : tensor<f16>
+        }""")
+    analysis = irlens.analyze(module, 3, 10000, backend=backend)
+    value = analysis["%y/%next"]
+    assert [x.item() for x in value.arrays] == [9, 81, 6560, math.inf]
+    assert [total for _, total in value.errors_by_iteration] == [0, 0, pytest.approx(1 / 6561), math.inf]
+    assert [finding.value for finding in analysis.findings] == ["%y/%next"]
+
+
+def test_a_dropped_tensor_is_recomputed(backend):
+    x = np.float16([1.5, 2])
+    analysis = irlens.analyze(program("tensor<2xf16>", SQUARE_TWICE), x, budget=0, backend=backend)
+    x[:] = 0
+    assert analysis["%a"].array.tolist() == [2.25, 4]
+
+
+def test_a_run_that_stops_keeps_what_it_computed(backend):
+    module = program("tensor<1xf32>", '%a = stablehlo.add %x, %x : T\n%b = "my.op"(%a) : (T) -> T')
+    with pytest.raises(irlens.RunError, match=r"my\.op") as stopped:
+        irlens.analyze(module, [2], backend=backend)
+    assert stopped.value.analysis["%a"].array.tolist() == [4]
+
+
+def test_seeded_inputs_are_announced_with_the_settings():
+    text = repr(irlens.analyze(program("tensor<2xf16>", SQUARE_TWICE)))
+    assert "seeded inputs" in text
+    assert "accumulate=declared" in text
+
+
+def test_the_table_has_a_row_for_each_value():
+    table = irlens.analyze(program("tensor<2xf16>", SQUARE_TWICE), [300, 1]).to_dataframe()
+    assert table["overflow"].to_dict() == {"%x": 0, "%a": 1, "%b": 0}
+
+
+def bf16(x):
+    return np.float64(np.asarray(x, np.float64).astype(ml_dtypes.bfloat16))
+
+
+@pytest.mark.parametrize(
+    ("precision", "expected"),
+    [
+        ("bf16", lambda x: bf16(bf16(bf16(x) ** 2) ** 2)),
+        ({"%a": "bf16"}, lambda x: np.float32(bf16(bf16(x) ** 2) ** 2)),
+        ({"*": "bf16", "stablehlo.mul*": "f64"}, lambda x: (bf16(x) ** 2) ** 2),
+        ({"*/outer/*": "bf16"}, lambda x: bf16(bf16(np.float32(x**2)) ** 2)),
+        (irlens.FloatFormat("mine", 8, 7, 127), lambda x: bf16(bf16(bf16(x) ** 2) ** 2)),
+    ],
+)
+def test_precision_by_value_op_and_scope(precision, expected, backend):
+    module = program("tensor<2xf32>", SQUARE_TWICE + ' loc("net/outer/mul")')
+    x = np.float64(np.float32([1.2345, 0.777]))
+    assert irlens.analyze(module, x, precision=precision, backend=backend).outputs[0].tolist() == expected(x).tolist()
+
+
+def test_a_pattern_that_matches_nothing_is_an_error():
+    with pytest.raises(irlens.Error, match=r"'\*/sofmax/\*' matches no"):
+        irlens.analyze(program("tensor<2xf32>", SQUARE_TWICE), precision={"*/sofmax/*": "bf16"})
+
+
+def test_an_operand_too_large_for_an_ops_format_is_that_ops_overflow(backend):
+    module = program("tensor<1xf32>", "%a = stablehlo.multiply %x, %x : T\n%b = stablehlo.divide %x, %a : T")
+    analysis = irlens.analyze(module, [300], precision={"%b": "f16"}, backend=backend)
+    assert (analysis.outputs[0].item(), [(each.kind, each.value) for each in analysis.findings]) == (
+        0,
+        [("overflow", "%b")],
+    )
+
+
+@pytest.mark.parametrize("format", ["f8E4M3FN", "f8E4M3FNUZ", "f16"])
+@pytest.mark.parametrize("name", ["softmax", "masked_attention"])
+def test_seeds_and_masks_stay_usable(name, format, backend):
+    path = corpus(f"run/jax/{name}.mlir")
+    analysis = irlens.analyze(
+        irlens.load(path), *recorded(path.with_suffix(".npz"), "arg"), precision=format, backend=backend
+    )
+    assert relative(analysis.outputs[0], recorded(path.with_suffix(".npz"), "out")[0]) < 0.3
+    assert not any(value.overflow for value in analysis.values())
+
+
+MATMUL = """func.func @main(%a: tensor<3x40xf32>, %b: tensor<40x2xf32>) -> tensor<3x2xf32> {
+  %c = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0]
+    : (tensor<3x40xf32>, tensor<40x2xf32>) -> tensor<3x2xf32>
+  return %c : tensor<3x2xf32>
+}"""
+
+
+def fp8(x, scale):
+    return np.clip(x / scale, -448, 448).astype(ml_dtypes.float8_e4m3fn).astype(float) * scale
+
+
+def mx_scale(rows):
+    peaks = np.hstack([abs(block).max(1, keepdims=True) + 0 * block for block in np.split(rows, [32], axis=1)])
+    return 2 ** (np.floor(np.log2(peaks)) - 8)
+
+
+@pytest.mark.parametrize(
+    ("scaling", "scale"),
+    [
+        ("tensor", lambda x: abs(x).max() / 448),
+        ("channel", lambda x: abs(x).max(1, keepdims=True) / 448),
+        ("block", mx_scale),
+    ],
+)
+def test_scaled_fp8_narrows_only_the_operands(scaling, scale, backend):
+    random = np.random.default_rng(0)
+    a, b = (np.float64(np.float32(random.normal(size=(rows, 40)) * 1e4 ** random.random((rows, 1)))) for rows in (3, 2))
+    precision = irlens.Scaled("f8E4M3FN", scaling)
+    (got,) = irlens.analyze(irlens.parse(MATMUL), a, b.T, precision=precision, backend=backend).outputs
+    np.testing.assert_allclose(got, fp8(a, scale(a)) @ fp8(b, scale(b)).T, rtol=2e-5)
+
+
+def test_scaled_products_overflow_an_f16_accumulator(backend):
+    precision = irlens.Scaled("f8E4M3FN", accumulator="f16")  # each stored product is 448 × 448
+    analysis = irlens.analyze(
+        irlens.parse(MATMUL), np.ones((3, 40)), np.ones((40, 2)), precision=precision, backend=backend
+    )
+    assert [finding.kind for finding in analysis.findings] == ["accumulator overflow"]

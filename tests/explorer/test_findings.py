@@ -1,0 +1,146 @@
+"""Findings name the cause. The corpus cases are read in place; the others are small enough to work out by hand."""
+
+import numpy as np
+import pytest
+
+import irlens
+from support.outside import corpus, recorded
+from support.programs import program
+
+
+def analyze_case(name, backend, **options):
+    path = corpus(f"run/jax/{name}.mlir")
+    return irlens.analyze(irlens.load(path), *recorded(path.with_suffix(".npz"), "arg"), backend=backend, **options)
+
+
+def blamed(analysis):
+    return [(finding.kind, finding.op, finding.value) for finding in analysis.findings]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("softmax_naive_f16", [("overflow", "stablehlo.exponential", "%0")]),
+        ("softmax_naive_f16_sum_overflow", [("overflow", "stablehlo.convert", "%4")]),
+        ("softmax_f16", []),
+        ("softmax_naive_f32", []),
+        ("masked_attention", []),
+        ("bf16_attention", []),
+        ("transformer_block", []),
+        ("fp8_matmul_acc", []),
+    ],
+)
+def test_jax_programs(name, expected, backend):
+    assert blamed(analyze_case(name, backend)) == expected
+
+
+def test_an_outlier_overflows_the_square(backend):
+    assert analyze_case("rmsnorm_f16_outlier", backend).findings[0].op == "chlo.square"
+
+
+def test_a_sentence_has_the_numbers_the_place_and_a_remedy():
+    (finding,) = analyze_case("softmax_naive_f16", "numpy").findings
+    for part in ("64 of 64", "reach 24", "11.09", "NaN", "Subtract the maximum", "gen_jax.py:23", "line 4"):
+        assert part in str(finding)
+
+
+def test_an_infinity_is_followed_to_a_silent_zero():
+    assert "silently become zero" in str(analyze_case("softmax_naive_f16_sum_overflow", "numpy").findings[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "culprits"),
+    [
+        ("softmax_naive_linalg_f16", 20, ["math.exp"]),
+        ("softmax_naive_linalg_fused_f16", 20, ["math.exp"]),
+        ("softmax_naive_linalg_f16", 10, ["arith.truncf"]),
+        ("softmax_naive_linalg_fused_f16", 10, ["arith.truncf"]),
+        *[
+            (f"softmax_{form}_f16", level, [])
+            for form in ("linalg", "decomposed", "iree_decomposed")
+            for level in (10, 20)
+        ],
+    ],
+)
+def test_the_culprit_inside_a_body(name, level, culprits, backend):
+    logits = level + (level == 20) * np.random.default_rng(0).normal(size=(4, 16))
+    analysis = irlens.analyze(irlens.load(corpus(f"blame/{name}.mlir")), logits, backend=backend)
+    assert [finding.op for finding in analysis.findings] == culprits
+    assert all(finding.value.count("/") == 1 and analysis[finding.value].overflow for finding in analysis.findings)
+
+
+def test_a_narrow_accumulator_stalls(backend):
+    wide = analyze_case("fp8_matmul_acc", backend)
+    narrow = analyze_case("fp8_matmul_acc", backend, numerics=irlens.Numerics(accumulate="narrow"))
+    assert (wide.outputs[0].item(), narrow.outputs[0].item()) == (2552, 2292)
+    (finding,) = narrow.findings
+    assert finding.kind == "stalled accumulator"
+    assert narrow[finding.value].running_total().held[-1] == 2292
+
+
+def summing(length):
+    return program(
+        f"tensor<{length}xf16>",
+        f"""%zero = stablehlo.constant dense<0.0> : tensor<f16>
+        %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
+            : (tensor<{length}xf16>, tensor<f16>) -> tensor<f16>""",
+    )
+
+
+def test_ones_stall_at_two_to_the_eleventh(backend):
+    analysis = irlens.analyze(summing(3000), np.ones(3000), backend=backend)
+    total = analysis["%sum"].running_total()
+    assert total.held.tolist() == [min(count, 2048) for count in range(3001)]
+    assert (total.exact[-1], total.stalled) == (3000, 952)
+    assert analysis.findings[0].effect == pytest.approx(952 / 3000)
+
+
+def test_an_accumulator_overflows_on_the_way_to_a_small_total(backend):
+    analysis = irlens.analyze(summing(4), [60000, 60000, -60000, -59968], backend=backend)
+    assert blamed(analysis) == [("accumulator overflow", "stablehlo.reduce", "%sum")]
+
+
+def test_an_exact_subtraction_is_blamed_for_cancellation(backend):
+    module = program(
+        "tensor<8xf16>",
+        """%one = stablehlo.constant dense<1.0> : T
+        %grown = stablehlo.exponential %x : T
+        %y = stablehlo.subtract %grown, %one : T""",
+    )
+    analysis = irlens.analyze(module, np.linspace(0.001, 0.004, 8), backend=backend)
+    assert analysis["%y"].own_error == 0
+    assert blamed(analysis) == [("cancellation", "stablehlo.subtract", "%y")]
+
+
+def test_underflow_is_blamed_for_the_nan_that_follows_it(backend):
+    module = program("tensor<2xf16>", "%tiny = stablehlo.multiply %x, %x : T\n%y = stablehlo.divide %tiny, %tiny : T")
+    assert blamed(irlens.analyze(module, [1e-4, 1], backend=backend)) == [("underflow", "stablehlo.multiply", "%tiny")]
+
+
+def test_underflow_that_does_not_matter_is_no_finding(backend):
+    analysis = irlens.analyze(program("tensor<2xf16>", "%y = stablehlo.exponential %x : T"), [-30, 0], backend=backend)
+    assert (analysis["%y"].underflow, analysis.findings) == (1, [])
+
+
+def test_a_fault_that_f64_shares_is_still_found(backend):
+    module = program("tensor<2xf32>", "%log = stablehlo.log %x : T\n%y = stablehlo.add %log, %x : T")
+    assert blamed(irlens.analyze(module, [-1, 1], backend=backend)) == [("invalid operation", "stablehlo.log", "%log")]
+    module = program("tensor<2xf32>", "%e = stablehlo.exponential %x : T\n%y = stablehlo.divide %e, %e : T")
+    assert blamed(irlens.analyze(module, [1000, 1], backend=backend)) == [("overflow", "stablehlo.exponential", "%e")]
+
+
+def test_a_nan_that_is_selected_away_is_no_finding(backend):
+    module = program(
+        "tensor<2xf32>",
+        """%zero = stablehlo.constant dense<0.0> : T
+        %log = stablehlo.log %x : T
+        %positive = stablehlo.compare GT, %x, %zero : (T, T) -> tensor<2xi1>
+        %y = stablehlo.select %positive, %log, %zero : tensor<2xi1>, T""",
+    )
+    analysis = irlens.analyze(module, [-1, 2], backend=backend)
+    assert (analysis["%log"].nan_created, analysis.findings) == (1, [])
+
+
+def test_a_nan_in_the_input_is_no_ops_fault(backend):
+    analysis = irlens.analyze(program("tensor<2xf32>", "%y = stablehlo.log %x : T"), [np.nan, 2], backend=backend)
+    assert (analysis["%y"].nan_inherited, analysis.findings) == (1, [])
