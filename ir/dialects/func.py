@@ -23,6 +23,7 @@ from .machine import Machine
 func = Dialect("func")
 Dictionaries: TypeAlias = Annotated[tuple[Dictionary, ...], ListOf(Plain(Dictionary, "a dictionary"))]
 VISIBILITIES = ("public", "private", "nested")
+CALL_SYNTAX = "$callee `(` $operands `)` attr-dict `:` functional-type"
 
 
 class FunctionForm:
@@ -130,7 +131,7 @@ class Return(Terminator):
             raise Invalid(f"returns ({joined(given)}), but the function promises ({joined(signature.results)})")
 
 
-@func.op("call", "$callee `(` $operands `)` attr-dict `:` functional-type")
+@func.op("call", CALL_SYNTAX)
 class Call(OpView):
     operands: Operands
     callee_: SymbolUse

@@ -22,13 +22,15 @@ from . import literals
 from .affine_reader import read_affine_map
 from .attribute_text import quoted
 from .scanner import IDENTIFIER, STRING
-from .type_reader import STARTS_TYPE, TypeReader
+from .type_reader import ALIAS_USE, STARTS_TYPE, TypeReader
 
 _SYMBOL_NAME = re.compile(r"[\w$.]+(?:-[\w$.]+)*")
-_BLOB = re.compile(rf'({STRING.pattern}|[\w$.-]+)\s*:\s*("0x[^"\n]*")')
+_ALIAS_DEFINITION = re.compile(r"([#!][\w$]+)\s*=")
+_BLOB = re.compile(rf'({STRING.pattern}|(?<![\w$.-])[\w$.-]++)\s*:\s*("0x[^"\n]*")')
 _KEPT_AS_TEXT = ("affine_set", "strided", "sparse", "loc", "distinct")
 RESOURCE_SECTION = re.compile(r"^[ \t]*\{-#", re.MULTILINE)
 ALIGNMENT_BYTES = 4
+LONGEST_ALIAS = 1 << 22
 
 
 class AttributeReader(TypeReader):
@@ -37,6 +39,7 @@ class AttributeReader(TypeReader):
         section = RESOURCE_SECTION.search(self.text) if "{-#" in self.text else None
         blobs = _BLOB.finditer(self.text, section.end()) if section else ()
         self._blobs = {found[1].strip('"'): found.span(2) for found in blobs}
+        self._alias_extents: dict[str, tuple[int, int]] = {}
 
     def attribute(self) -> Attribute:
         start = self.position
@@ -44,6 +47,25 @@ class AttributeReader(TypeReader):
             return self._any_attribute()
         except Invalid as error:
             self.fail(str(error), start)
+
+    def alias_definition(self) -> bool:
+        """Read `#name = attribute` or `!name = type`, if that is next."""
+        start, found = self.position, self.match(_ALIAS_DEFINITION)
+        if found is None:
+            return False
+        if found[1] in self.aliases:
+            self.fail(f"the alias {found[1]} is already defined", start)
+        self.aliases[found[1]] = self.attribute()
+        # Aliases of aliases can stand for more text, or deeper nesting, than any file could hold.
+        text = self.text[found.end() : self.token_end]
+        used = [self._alias_extents[use] for use in ALIAS_USE.findall(text) if use in self._alias_extents]
+        length, depth = len(text) + sum(length for length, _ in used), 1 + max((depth for _, depth in used), default=0)
+        if length > max(LONGEST_ALIAS, 2 * len(self.text)):
+            self.fail(f"the alias {found[1]} stands for {length:,} characters, which is too many to print", start)
+        if depth > self.deepest:
+            self.fail_as_too_deep(start)
+        self._alias_extents[found[1]] = (length, depth)
+        return True
 
     def dictionary(self) -> dict[str, Attribute]:
         start, entries = self.position, self.enclosed("{", self._entry)
@@ -97,6 +119,8 @@ class AttributeReader(TypeReader):
             return DialectAttr(name, self.expand_aliases(self.balanced()))
         if "." in name:
             return DialectAttr(name)
+        if f"#{name}" in self.location_aliases:
+            return OpaqueAttr("loc(unknown)")
         if f"#{name}" not in self.aliases:
             self.fail(f"the alias #{name} is not defined", start)
         return self.aliases[f"#{name}"]

@@ -35,6 +35,7 @@ class Argument:
     type: Type
     offset: int
     location: Location | None = None
+    is_guess: bool = False  # of the type
 
 
 class Unprintable(Exception):
@@ -51,3 +52,5 @@ class Form(Protocol):
 
 # By op name. The first form is the one that is printed; the others are other versions' spellings.
 FORMS: dict[str, tuple[Form, ...]] = {}
+# Ops whose forms cover only their common spellings. In any other, they are kept verbatim like unknown ops.
+PARTLY_KNOWN: set[str] = set()

@@ -1,19 +1,19 @@
 """The parser's fast path.
 
-Real files repeat a few dozen lines thousands of times, apart from the names of their values. The first such line is
-parsed in full; the others reuse its attributes and types.
+Real files repeat a few dozen lines thousands of times, apart from the names of their values and their locations. The
+first such line is parsed in full; the others reuse its attributes and types.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..core.ops import Op, Value
+from ..core.ops import Block, Op, Region, Value
 from ..core.types import Type
 
 VALUE_USE = re.compile(r"(%[\w$.]++(?:-[\w$.]++)*+(?:#[0-9]+)?)")
-# The next line must start another op, or else this one might go on there.
-_LINE = re.compile(
+# A line that defines one value. The next line must start another op, or else this one might go on there.
+LINE = re.compile(
     r'(%[\w$.]++) = ([^\n]{1,1000}+)\n\s*+(?=%[\w$.]++(?::[0-9]+)? = |return\b|"[\w.]+"\(|[a-z_]++\.[a-z_]|\})'
 )
 
@@ -21,35 +21,33 @@ _LINE = re.compile(
 @dataclass(frozen=True, slots=True)
 class Template:
     op: Op
-    operand_types: tuple[Type, ...]
+    operand_types: list[Type]
     places: tuple[int, ...]  # where each operand stands among the line's values
 
-
-class Line:
-    """A line that defines one value."""
-
-    __slots__ = ("end", "key", "location_alias", "next_start", "result_name", "value_names")
-
-    def __init__(self, found: re.Match[str]) -> None:
-        self.result_name, rest = found.groups()
-        self.end, self.next_start = found.end(2), found.end()
-        head, marker, alias = rest.rpartition(" loc(#")
-        aliased = marker and alias[:-1].isidentifier() and alias[-1] == ")"
-        self.location_alias = f"#{alias[:-1]}" if aliased else None
-        parts = VALUE_USE.split(head if aliased else rest)
-        self.key, self.value_names = "%".join(parts[::2]), parts[1::2]
-
     @classmethod
-    def at(cls, text: str, position: int) -> "Line | None":
-        found = _LINE.match(text, position)
-        return cls(found) if found and not found[2].endswith("{") else None
-
-    def template(self, op: Op, values: Sequence[Value | None]) -> Template | None:
-        """`op`, which this line gave, as a pattern for like lines, if its operands can be told apart."""
-        is_whole_line = op.span is not None and op.span[1] == self.end
+    def of(cls, op: Op, values: Sequence[Value | None]) -> "Template | None":
+        """`op` as a pattern for like lines, if its operands can be told apart among its line's `values`."""
         distinct = set(values) == set(op.operands) and len(set(values)) == len(values) == len(op.operands)
-        if not is_whole_line or not distinct or op.regions or op.verbatim is not None:
+        if not distinct or op.verbatim is not None or not all(map(_is_implied, op.blocks)):
             return None
-        if op.location is not None and self.location_alias is None:
-            return None
-        return Template(op, op.operand_types, tuple(map(values.index, op.operands)))
+        return cls(op, list(op.operand_types), tuple(map(values.index, op.operands)))
+
+    def regions(self) -> tuple[Region, ...]:
+        return tuple(Region(tuple(map(_copy, region.blocks))) for region in self.op.regions)
+
+
+def _is_implied(block: Block) -> bool:
+    """Whether the op's syntax made this block up, as `applies stablehlo.add` does."""
+    defined = {*block.arguments, *(result for op in block.ops for result in op.results)}
+    is_closed = all(defined.issuperset(op.operands) and not op.regions and op.span is None for op in block.ops)
+    return is_closed and not any(value.name for value in defined)
+
+
+def _copy(block: Block) -> Block:
+    fresh = {argument: Value(argument.type) for argument in block.arguments}
+    ops = []
+    for op in block.ops:
+        results = tuple([Value(result.type) for result in op.results])
+        ops.append(Op(op.name, tuple([fresh[operand] for operand in op.operands]), results, op.attributes))
+        fresh.update(zip(op.results, results, strict=True))
+    return Block(tuple([fresh[argument] for argument in block.arguments]), tuple(ops), block.label)

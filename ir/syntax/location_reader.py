@@ -6,23 +6,58 @@ from ..core.locations import Location
 from ..core.source import Source
 from .attribute_reader import AttributeReader
 
-_DEFINITION = re.compile(r"^[ \t]*(#[\w$]+)\s*=\s*loc\(", re.MULTILINE)
+# The alias; then its contents, if they have one of the shapes that nearly all have; then the end of the line.
+_DEFINITION = re.compile(
+    r"""^[ \t]*(\#[\w$]++)\s*=\s*loc\((?:(?:
+        "([^"\\\n]*+)"(?:\((\#[\w$]++)\)|:([0-9]++:[0-9]++(?:\ to\ [0-9]*+:[0-9]++)?))
+        |callsite\((\#[\w$]++)\ at\ (\#[\w$]++)\)
+    )\)$)?""",
+    re.MULTILINE | re.VERBOSE,
+)
 _ALIAS = re.compile(r"#[\w$]+")
 _POSITION = re.compile(r":\s*([0-9]+(?::[0-9]+)?(?: to [0-9]*:[0-9]+)?)")
-_NAMED_ALIAS = re.compile(r'"([^"\\\n]*)"\((#[\w$]+)\)')
+_OPENING = re.compile(r"\s*(#[\w$]+)\s*=\s*loc\(")
 _UNKNOWN = Location("unknown")
 
 
 class LocationReader(AttributeReader):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self._definitions = {found[1]: found.end() for found in _DEFINITION.finditer(self.text)}
-        self._locations: dict[str, Location] = {}
-        resume = self.position, self.token_end
+        self.locations: dict[str, Location] = {}
+        definitions = list(_DEFINITION.finditer(self.text)) if "loc(" in self.text else []
+        self.location_aliases = {found[1]: found.start() for found in definitions}
+        self._run_ends: dict[int, int] = {}  # of consecutive definitions, by where the first starts
+        resume, run_start, run_end = (self.position, self.token_end), 0, -2
         # In the file's order, children come before their parents, so a long call stack needs no recursion.
-        for alias in self._definitions:
-            self.aliased_location(alias)
+        for found in definitions:
+            if found.start() != run_end + 1:
+                run_start = found.start(1)
+            run_end = self._run_ends[run_start] = self._define(found)
         self.position, self.token_end = resume
+
+    def skip_location_definitions(self) -> bool:
+        """They were read in advance."""
+        end = self._run_ends.get(self.position)
+        if end is not None:
+            self.advance_to(end)
+        return end is not None
+
+    def _define(self, found: re.Match[str]) -> int:
+        """Gives the offset at which the definition ends."""
+        alias, text, child, position, callee, caller = found.groups()
+        known = self.locations
+        if position:
+            known.setdefault(alias, Location("file", text, position))
+        elif child in known:
+            known.setdefault(alias, Location("name", text, "", (known[child],)))
+        elif callee in known and caller in known:
+            known.setdefault(alias, Location("callsite", "", "", (known[callee], known[caller])))
+        else:
+            self.aliased_location(alias)
+            self.position = self.text.index("(", found.start())
+            self.balanced()
+            return self.token_end
+        return found.end()
 
     def optional_location(self) -> Location | None:
         if not self.accept("loc("):
@@ -33,18 +68,16 @@ class LocationReader(AttributeReader):
 
     def aliased_location(self, alias: str) -> Location:
         """An undefined alias is an unknown location: excerpts and logs often lack the definitions."""
-        if alias not in self._locations:
-            self._locations[alias] = _UNKNOWN
-            if alias in self._definitions:
-                resume, self.position = (self.position, self.token_end), self._definitions[alias]
-                self._locations[alias] = self._location()
+        if alias not in self.locations:
+            self.locations[alias] = _UNKNOWN
+            if alias in self.location_aliases:
+                resume, self.position = (self.position, self.token_end), self.location_aliases[alias]
+                self.match(_OPENING)
+                self.locations[alias] = self._location()
                 self.position, self.token_end = resume
-        return self._locations[alias]
+        return self.locations[alias]
 
     def _location(self) -> Location:
-        if (named := self.peek(_NAMED_ALIAS)) and named[2] in self._locations:  # most of jax's
-            self.advance_to(named.end())
-            return Location("name", named[1], children=(self._locations[named[2]],))
         with self.nested():
             if alias := self.match(_ALIAS):
                 return self.aliased_location(alias[0])

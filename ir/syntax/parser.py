@@ -1,85 +1,102 @@
 """Reads ops, blocks and regions. It never verifies: invalid IR must load, to be drawn with its diagnostics."""
 
+import gc
 import re
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
-from ..core.attributes import NO_ATTRIBUTES, Dictionary, OpaqueAttr
-from ..core.constraints import Invalid
+from ..core.attributes import NO_ATTRIBUTES, Dictionary
+from ..core.constraints import Invalid, Unranked
 from ..core.module import Module
 from ..core.ops import Block, Op, Region, Value
 from ..core.schema import SCHEMAS, flatten_operands
 from ..core.source import Source
 from ..core.types import Type
 from ..errors import ParseError
-from .forms import ALL_OPERANDS, FORMS, Argument, Draft
-from .line_cache import VALUE_USE, Line, Template
+from .forms import ALL_OPERANDS, FORMS, PARTLY_KNOWN, Argument, Draft, Form
+from .line_cache import LINE, VALUE_USE, Template
 from .location_reader import LocationReader
 from .scanner import IDENTIFIER
-from .scope import Scope
-from .unknown import read_unknown_op
+from .scope import Mark, Scope
+from .unknown import at_next_op, read_unknown_op
 
 _VALUE_NAME = re.compile(r"%[\w$.]+(?:-[\w$.]+)*")
 _BLOCK_LABEL = re.compile(r"\^[\w$.-]+")
-_ALIAS_DEFINITION = re.compile(r"([#!][\w$]+)\s*=")
 _ANOTHER_VALUE = re.compile(r",\s*%")
 _RESULT_LIST = re.compile(r"%[\w$.-]+(?::[0-9]+)?(?:\s*,\s*%[\w$.-]+(?::[0-9]+)?)*\s*=")
 MOST_RESULTS = 1 << 16
 
 
-def parse_source(source: Source) -> Module:
-    return Module(Parser(source).module(), source)
+def parse_source(source: Source, *, trusted: bool = False) -> Module:
+    """`trusted` text was printed by a compiler. A spelling that we lack is then its version's, and is kept verbatim."""
+    was_collecting = gc.isenabled()
+    gc.disable()  # nothing here makes a cycle, and searching for them would take a third of the time
+    try:
+        return Module(Parser(source, trusted).module(), source)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+class Checkpoint(NamedTuple):
+    position: int
+    token_end: int
+    scope: Scope
+    mark: Mark
 
 
 class Parser(LocationReader):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, trusted: bool = False) -> None:
         super().__init__(source)
         self.scope = Scope(self)
+        self._trusted = trusted
         self._templates: dict[str, Template] = {}
         self._enclosing: list[str] = []
+        self._location_start = 0  # of the last op that was read in full
+        # By position and form. Without these, ops that try two forms would take 2ⁿ steps when nested n deep.
+        self._misfits: dict[tuple[int, int], ParseError] = {}
 
     def module(self) -> Op:
         ops = []
         while not self.at_end:
-            if alias := self.match(_ALIAS_DEFINITION):
-                self.aliases[alias[1]] = self.attribute() if not self.at("loc(") else self._skipped_location()
-            elif self.accept("{-#"):
+            if self.accept("{-#"):
                 end = self.text.find("#-}", self.position)
                 self.advance_to(end + 3 if end >= 0 else self.fail("the resource section is never closed with '#-}'"))
-            else:
+            elif not (self.skip_location_definitions() or self.alias_definition()):
                 ops.append(self.op())
         self.scope.finish()
         if len(ops) == 1 and ops[0].name == "builtin.module":
             return ops[0]
         return Op("builtin.module", regions=(Region.of((), ops),))
 
-    def _skipped_location(self) -> OpaqueAttr:
-        """Locations were read in advance; text that we keep verbatim may still name their aliases."""
-        self.expect("loc")
-        self.balanced()
-        return OpaqueAttr("loc(unknown)")
-
     def op(self) -> Op:
-        start, line = self.position, Line.at(self.text, self.position)
-        if line is None:
+        if not (line := LINE.match(self.text, self.position)):
             return self._op_in_full()
-        values = [self.scope.values.get(name) for name in line.value_names]
-        template = self._templates.get(line.key)
-        if template is None or None in values:
+        head, has_location, location = line[2].partition(" loc(")
+        parts = VALUE_USE.split(head)
+        key, values = "%".join(parts[::2]), list(map(self.scope.values.get, parts[1::2]))
+        head_end = line.start(2) + len(head)
+        if (template := self._templates.get(key)) is None or None in values:
             op = self._op_in_full()
-            if template is None and (template := line.template(op, values)):
-                self._templates[line.key] = template
+            # Elided constants that look alike may differ, so they cannot share an attribute.
+            if self._location_start == head_end and "dense_resource" not in key and (made := Template.of(op, values)):
+                self._templates[key] = made
             return op
         operands: tuple[Value, ...] = tuple([values[place] for place in template.places])  # type: ignore[misc]
-        if tuple([operand.type for operand in operands]) != template.operand_types:
+        if [operand.type for operand in operands] != template.operand_types or not self.scope.are_certain(operands):
             return self._op_in_full()
-        model = template.op
-        result = self.scope.define(line.result_name, model.results[0].type, start)
-        location = self.aliased_location(line.location_alias) if line.location_alias else None
-        self.token_end, self.position = line.end, line.next_start
-        span = (start, line.end)
+        start, model = self.position, template.op
+        self.token_end, self.position = line.end(2), line.end()
+        where = self.locations.get(location[:-1]) if location.endswith(")") else None
+        if has_location and where is None:
+            self.advance_to(head_end)
+            where = self.optional_location()
+        results = (self.scope.define(line[1], model.results[0].type, start),)
+        regions = template.regions() if model.regions else ()
+        span = (start, self.token_end)
         return Op(
-            model.name, operands, (result,), model.attributes, (), location, span, model.successors, model.properties
+            model.name, operands, results, model.attributes, regions, where, span, model.successors, model.properties
         )
 
     def _op_in_full(self) -> Op:
@@ -87,23 +104,20 @@ class Parser(LocationReader):
         names = self._result_names()
         name_start, generic = self.position, self.at('"')
         name = self.string() if generic else self._qualified(self.token(IDENTIFIER, "an op"))
+        if not generic and "." not in name:
+            self.fail(f"expected an op, but found {name[:40]!r}; an op's name has the form dialect.op", name_start)
         self._enclosing.append(name)
         try:
-            if generic:
-                fields, result_types = self._generic(name)
-            elif name in FORMS:
-                fields, result_types = self._custom(name)
-            elif "." in name:
-                fields, result_types = read_unknown_op(self, len(names))
-            else:
-                self.fail(f"expected an op, but found {name[:40]!r}; an op's name has the form dialect.op", name_start)
+            fields, result_types = self._generic(name) if generic else self._custom(name, len(names))
         finally:
             self._enclosing.pop()
+        self._location_start = self.token_end
         location = self.optional_location()
         if names and len(names) != len(result_types):
             self.fail(f"{name} gives {len(result_types)} results here, but {len(names)} are named", start)
         if names:
-            results = tuple(map(self.scope.define, names, result_types, [start] * len(names)))
+            define = partial(self.scope.define, offset=start, is_guess="verbatim" in fields)
+            results = tuple(map(define, names, result_types))
         else:
             results = tuple(map(Value, result_types))
         return Op(name, results=results, location=location, span=(start, self.token_end), **fields)
@@ -152,8 +166,9 @@ class Parser(LocationReader):
             "properties": tuple(properties),
         }, signature.results
 
-    def _custom(self, name: str) -> tuple[dict[str, Any], Sequence[Type]]:
-        draft = self._first_form_that_fits(name)
+    def _custom(self, name: str, result_count: int) -> tuple[dict[str, Any], Sequence[Type]]:
+        if (draft := self._first_form_that_fits(name, result_count)) is None:
+            return read_unknown_op(self, result_count)
         operands, counts = flatten_operands(SCHEMAS[name], draft.operands)
         attributes = counts | draft.attributes
         return {
@@ -163,23 +178,42 @@ class Parser(LocationReader):
             "successors": tuple(draft.successors),
         }, draft.result_types or ()
 
-    def _first_form_that_fits(self, name: str) -> Draft:
-        start, scope, mark = (self.position, self.token_end), self.scope, self.scope.mark()
-        errors: list[ParseError] = []
-        for form in FORMS[name]:
-            try:
+    def _first_form_that_fits(self, name: str, result_count: int) -> Draft | None:
+        """None for an op that is to be kept verbatim."""
+        start, errors = self.checkpoint(), []
+        may_be_kept = self._trusted or name in PARTLY_KNOWN
+        for number, form in enumerate(FORMS.get(name, ())):
+            if (start.position, number) not in self._misfits:
                 try:
-                    form.read(self, draft := Draft(name))
-                except Invalid as error:
-                    self.fail(f"{name}: {error}", start[0])
-                return draft
-            except ParseError as error:
-                errors.append(error)
-                (self.position, self.token_end), self.scope = start, scope
-                scope.rewind(mark)
-        raise max(errors, key=lambda error: (error.line, error.column))
+                    draft = self._read_form(form, name)
+                    if may_be_kept and (len(draft.result_types or ()) < result_count or not at_next_op(self)):
+                        self.expected("the end of the op")
+                    return draft
+                except ParseError as error:
+                    self._misfits[start.position, number] = error
+                    self.restore(start)
+            errors.append(self._misfits[start.position, number])
+        if errors and not may_be_kept:
+            raise max(errors, key=lambda error: (error.line, error.column))
+        return None
+
+    def _read_form(self, form: Form, name: str) -> Draft:
+        start, draft = self.position, Draft(name)
+        try:
+            form.read(self, draft)
+        except (Invalid, Unranked) as error:
+            self.fail(f"{name}: {error}", start)
+        return draft
 
     # What custom forms read with.
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.position, self.token_end, self.scope, self.scope.mark())
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Go back, as if nothing had been read since."""
+        self.position, self.token_end, self.scope, mark = checkpoint
+        self.scope.rewind(mark)
 
     def operand(self) -> Value:
         start = self.position
@@ -220,11 +254,23 @@ class Parser(LocationReader):
         schema, outer = SCHEMAS.get(self._enclosing[-1]), self.scope
         if schema is not None and schema.isolated:
             self.scope = Scope(self)
-        mark = self.scope.mark()
+        scope, mark, could_hide = self.scope, self.scope.mark(), self.scope.may_hide
+        scope.may_hide |= schema is None
+        try:
+            blocks = self._blocks(arguments)
+        finally:
+            scope.may_hide = could_hide
+        scope.leave(mark)
+        if scope is not outer:
+            scope.finish()
+            self.scope = outer
+        return Region(blocks)
+
+    def _blocks(self, arguments: Sequence[Argument] | None) -> tuple[Block, ...]:
         self.expect("{")
         blocks = []
         with self.nested():
-            if arguments is not None or not (self.at("^") or self.at("}")):
+            if arguments or not (self.at("^") or (self.at("}") and arguments is None)):
                 blocks.append(self._block(arguments or (), "^bb0"))
             while self.at("^"):
                 label = self.block_label()
@@ -232,14 +278,12 @@ class Parser(LocationReader):
                 self.expect(":")
                 blocks.append(self._block(declared, label))
         self.expect("}")
-        self.scope.leave(mark)
-        if self.scope is not outer:
-            self.scope.finish()
-            self.scope = outer
-        return Region(tuple(blocks))
+        return tuple(blocks)
 
     def _block(self, arguments: Sequence[Argument], label: str) -> Block:
-        values = tuple(self.scope.define(each.name, each.type, each.offset, each.location) for each in arguments)
+        values = tuple(
+            self.scope.define(each.name, each.type, each.offset, each.location, each.is_guess) for each in arguments
+        )
         ops = []
         while self.text[self.position : self.position + 1] not in "}^":
             ops.append(self.op())

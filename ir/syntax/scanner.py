@@ -16,7 +16,7 @@ STRING = re.compile(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"')
 INTEGER = re.compile(r"-?(?:0x[0-9a-fA-F]{1,256}|[0-9]{1,256})(?![0-9])")
 BLANKS = re.compile(r"\s*+(?://[^\n]*+\s*+)*+")
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
-_BRACKET_OR_SKIPPED = re.compile(rf"{STRING.pattern}|//[^\n]*|->|>=|<=|[][(){{}}<>]")
+_BRACKET_OR_SKIPPED = re.compile(rf"{STRING.pattern}|//[^\n]*|[-=]>|>=|<=|[][(){{}}<>]")
 _NEXT_TOKEN = re.compile(r"[%#!@^]?[\w$.]{1,40}|.", re.DOTALL)
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
 _ESCAPED = {b"n": b"\n", b"t": b"\t"}
@@ -29,7 +29,7 @@ class Scanner:
         self.source = source
         self.text = source.text
         self.position = self.token_end = self._depth = 0
-        self._deepest = current_limits().nesting
+        self.deepest = current_limits().nesting
         self.advance_to(0)
 
     def advance_to(self, offset: int) -> None:
@@ -109,13 +109,16 @@ class Scanner:
 
     @contextmanager
     def nested(self) -> Iterator[None]:
-        if self._depth >= self._deepest:
-            self.fail(f"nested over {self._deepest} deep; to allow it, use `with irlens.limits(nesting=...)`")
+        if self._depth >= self.deepest:
+            self.fail_as_too_deep(self.position)
         self._depth += 1
         try:
             yield
         finally:
             self._depth -= 1
+
+    def fail_as_too_deep(self, offset: int) -> NoReturn:
+        self.fail(f"nested over {self.deepest} deep; to allow it, use `with irlens.limits(nesting=...)`", offset)
 
     def expected(self, what: str) -> NoReturn:
         if found := self.peek(_NEXT_TOKEN):

@@ -31,7 +31,7 @@ _UNRANKED = re.compile(r"\*\s*x")
 _SCALABLE_VECTOR = re.compile(r"<[0-9x]*\[")
 _SCALE = re.compile(r"[-+]?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?")
 _PLAIN_QUANTIZED = re.compile(r"<\s*[siu]+[0-9]+\s*(?:<[^<>]*>)?\s*:\s*\w+\s*(?:,|:\s*[0-9])")
-_ALIAS_USE = re.compile(rf"{STRING.pattern}|(?<![\w%])[#!][\w$]++(?![.<])")
+ALIAS_USE = re.compile(rf"{STRING.pattern}|(?<![\w%])[#!][\w$]++(?![.<])")
 _SHAPED: dict[str, type[ShapedType]] = {"tensor": TensorType, "memref": MemRefType, "vector": VectorType}
 _WITHOUT_PARAMETERS: dict[str, Type] = {"index": index, **FLOAT_TYPES} | {
     name: OpaqueType(name) for name in ("none", "f80", "f128")
@@ -43,6 +43,7 @@ class TypeReader(Scanner):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.aliases: dict[str, Attribute] = {}
+        self.location_aliases: dict[str, int] = {}  # where each is defined
         self._plain_types: dict[str, Type] = {}
 
     def type(self) -> Type:
@@ -69,9 +70,12 @@ class TypeReader(Scanner):
 
     def expand_aliases(self, text: str) -> str:
         """Text that we keep without reading it must not depend on the file's aliases."""
-        return _ALIAS_USE.sub(
-            lambda use: attribute_text(self.aliases[use[0]]) if use[0] in self.aliases else use[0], text
-        )
+        return ALIAS_USE.sub(self._expansion, text) if "#" in text or "!" in text else text
+
+    def _expansion(self, use: re.Match[str]) -> str:
+        if use[0] in self.location_aliases:  # a printed file numbers its locations afresh
+            return "unknown" if use.string.endswith("loc(", 0, use.start()) else "loc(unknown)"
+        return attribute_text(self.aliases[use[0]]) if use[0] in self.aliases else use[0]
 
     def _any_type(self) -> Type:
         start = self.position

@@ -5,6 +5,7 @@ The text is kept, and its operands, regions and result types are recovered from 
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..core.attributes import Dictionary
@@ -19,31 +20,42 @@ from .scanner import BLANKS, CLOSERS, STRING
 if TYPE_CHECKING:
     from .parser import Parser
 
-_TOKEN = re.compile(rf"{VALUE_USE.pattern}|{STRING.pattern}|->|>=|<=|[#!@^]?[\w$.]+|.")
-_NEXT_OP = re.compile(
-    r'%[^\n=(]*=|[}^]|"[\w.$]+"\s*\(|\w+\.[\w.]+(?![\w.]|\s*=)|(?:return|call|module)\b|[#!][\w$]+\s*=|\{-#|\Z'
-)
+_TOKEN = re.compile(rf"{STRING.pattern}|[-=]>|[<>]=|[#!@^]?[\w$.]+|.")
+_RESULTS = r"%[\w$.-]++(?::[0-9]+)?(?:\s*,\s*%[\w$.-]++(?::[0-9]+)?)*+\s*=\s*+[\"a-zA-Z_]"
+_OP_WITHOUT_RESULTS = r'"[\w.$]++"\s*\(|[a-zA-Z_]\w*+\.[\w.]++(?!\s*[=,])|(?:return|call|module)\b(?!\s*=)'
+_NEXT_OP = re.compile(rf"{_RESULTS}|{_OP_WITHOUT_RESULTS}|[}}^]|[#!][\w$]++\s*=|\{{-#|\Z")
+# `{iree.abi.stub}` is a dictionary, and `{%0}` a list of sizes.
 _REGION_START = re.compile(
-    rf'\{{{BLANKS.pattern}(?:[%^]|"[\w.$]+"\s*\(|\w+\.[\w.]++(?!\s*[=,}}])|(?:return|call|module)\b)'
+    rf"\{{(?![ \t]*[\w.]++[ \t]*\}}){BLANKS.pattern}(?:{_RESULTS}|{_OP_WITHOUT_RESULTS}|\^)|\{{[ \t]*\n\s*\}}"
 )
-_EMPTY_REGION = re.compile(r"\{[ \t]*\n\s*\}")
-_SYMBOL_DEFINITION = re.compile(r"(?:(public|private|nested)\s+(?:mutable\s+)?)?@([\w$.]+)(?!::)")
+_LABELLED_REGION = re.compile(rf"\{{{BLANKS.pattern}\^")
+_ONE_LINE_BRACES = re.compile(r"\{[^\n{}]*\}")
+_SYMBOL_DEFINITION = re.compile(r'(?:(public|private|nested)\s+(?:mutable\s+)?)?@(?:([\w$.]++)|"([^"\\\n]*)")(?!::)')
+_INTRODUCED = re.compile(r":|\s*=(?!>)")
+_BEFORE_TYPES = (":", "->", "=>", "to", "into")
 
 
 def read_unknown_op(parser: "Parser", result_count: int) -> tuple[dict[str, Any], Sequence[Type]]:
-    """The fields of the op whose name was just read, and its result types."""
+    """The fields of the op whose name was just read, and a guess at its result types."""
+    symbol = None if result_count else parser.peek(_SYMBOL_DEFINITION)
     reader = _UnknownOp(parser, result_count)
-    symbol = parser.peek(_SYMBOL_DEFINITION)
     reader.read()
+    reader.settle_unclaimed_names(is_declaration=bool(symbol and symbol[1]))
     attributes = {}
-    if symbol and not result_count and (reader.regions or symbol[1]):
-        attributes = {"sym_name": symbol[2]} | ({"sym_visibility": symbol[1]} if symbol[1] else {})
+    if symbol and (reader.regions or symbol[1]):
+        attributes = {"sym_name": symbol[2] or symbol[3]} | ({"sym_visibility": symbol[1]} if symbol[1] else {})
     return {
         "operands": tuple(reader.operands),
         "regions": tuple(reader.regions),
+        "successors": tuple(reader.successors),
         "attributes": Dictionary(attributes),
         "verbatim": tuple(reader.pieces),
     }, reader.result_types
+
+
+def at_next_op(parser: "Parser") -> bool:
+    """Whether what comes next cannot belong to the op that was being read."""
+    return parser.at("loc(") or bool(parser.peek(_NEXT_OP))
 
 
 class _UnknownOp:
@@ -52,52 +64,83 @@ class _UnknownOp:
         self.pieces: list[Piece] = []
         self.operands: list[Value] = []
         self.regions: list[Region] = []
+        self.successors: list[str] = []
         self.result_types: Sequence[Type] = [UNKNOWN] * result_count
-        self._arguments: list[Argument] = []
+        self._arguments: list[Argument] = []  # names that are not defined, for the next region
+        self._argument_positions: dict[str, int] = {}
         self._unkept = parser.token_end
+        self._brackets: list[int] = []  # where those that are open stand; `<` may be a comparison, so it is apart
+        self._angles = 0
 
     def read(self) -> None:
-        parser, depth = self.parser, 0
-        while not parser.at_end and (depth or not self._has_ended()):
-            if parser.peek(_REGION_START) or parser.peek(_EMPTY_REGION):
-                self._region()
-            elif parser.at("%"):
+        parser = self.parser
+        while not parser.at_end and (self._brackets or not self._has_ended()):
+            if parser.peek(VALUE_USE):
                 self._value()
-            else:
-                token = parser.token(_TOKEN, "the rest of the op")
-                depth = max(0, depth + (token in CLOSERS) - (token in ")]}>"))
-                if depth == 0 and token in (":", "->", "to", "into"):
-                    self._guess_result_types()
+            elif self._arguments and parser.at("loc("):
+                self._argument_location()
+            elif not (parser.peek(_REGION_START) and self._region()):
+                self._token()
+        if self._brackets:
+            parser.fail(f"this '{parser.text[self._brackets[-1]]}' is never closed", self._brackets[-1])
         self._keep_text(parser.token_end)
-        self._settle_undeclared()
 
-    def _settle_undeclared(self) -> None:
-        """Names that no region took: a declaration's arguments, or else values that are defined later."""
-        for place, piece in enumerate(self.pieces):
+    def settle_unclaimed_names(self, is_declaration: bool = False) -> None:
+        """Names that no region took are only text if the op introduces them, and else values that are defined later."""
+        parser = self.parser
+        for place, piece in enumerate(self.pieces if self._arguments else ()):
             if isinstance(piece, ArgumentSlot) and piece.region == len(self.regions):
                 argument = self._arguments[piece.position]
-                if self.parser.text.startswith(":", argument.offset + len(argument.name)):
+                if is_declaration or _INTRODUCED.match(parser.text, argument.offset + len(argument.name)):
                     self.pieces[place] = argument.name
                 else:
                     self.pieces[place] = OperandSlot(len(self.operands))
-                    self.operands.append(self.parser.scope.use(argument.name, argument.offset))
+                    self.operands.append(parser.scope.use(argument.name, argument.offset))
+        self._arguments, self._argument_positions = [], {}
 
     def _has_ended(self) -> bool:
         parser = self.parser
+        if parser.at("}") or (parser.at("loc(") and not self._angles):
+            return True
         on_new_line = parser.text.find("\n", parser.token_end, parser.position) >= 0
-        continues = parser.text[parser.token_end - 1] in ",=:"
-        return parser.at("loc(") or parser.at("}") or bool(on_new_line and not continues and parser.peek(_NEXT_OP))
+        return on_new_line and parser.text[parser.token_end - 1] not in ",=:" and bool(parser.peek(_NEXT_OP))
+
+    def _token(self) -> None:
+        start, token = self.parser.position, self.parser.token(_TOKEN, "the rest of the op")
+        if token in ("<", ">"):
+            self._angles = max(0, self._angles + (1 if token == "<" else -1))
+        elif token in CLOSERS:
+            self._brackets.append(start)
+        elif token in (")", "]", "}"):
+            del self._brackets[-1:]
+        elif token.startswith("^"):
+            self.successors.append(token)
+        elif token in _BEFORE_TYPES and self.result_types and not self._brackets and not self._angles:
+            self._guess_result_types(token)
 
     def _keep_text(self, end: int) -> None:
         if end > self._unkept:
             self.pieces.append(self.parser.expand_aliases(self.parser.text[self._unkept : end]))
 
-    def _region(self) -> None:
-        self._keep_text(self.parser.position)
+    def _region(self) -> bool:
+        """Whether the braces held a region after all: on one line, they may hold anything."""
+        parser, start = self.parser, self.parser.position
+        if parser.peek(_LABELLED_REGION):
+            self.settle_unclaimed_names()
+        before, may_be_text = parser.checkpoint(), parser.peek(_ONE_LINE_BRACES)
+        try:
+            region = parser.region(self._arguments or None)
+        except ParseError:
+            if not may_be_text:
+                raise
+            parser.restore(before)
+            return False
+        self._keep_text(start)
         self.pieces.append(RegionSlot())
-        self.regions.append(self.parser.region(self._arguments or None))
-        self._arguments = []
-        self._unkept = self.parser.token_end
+        self.regions.append(region)
+        self._arguments, self._argument_positions = [], {}
+        self._unkept = parser.token_end
+        return True
 
     def _value(self) -> None:
         """A name that is defined is an operand; any other declares an argument of the next region."""
@@ -105,33 +148,55 @@ class _UnknownOp:
         self._keep_text(start)
         name = parser.token(VALUE_USE, "a value such as %0")
         self._unkept = parser.token_end
-        declared = [argument.name for argument in self._arguments]
-        if name in parser.scope.values or "#" in name:
+        if parser.scope.find(name) or "#" in name:
             self.pieces.append(OperandSlot(len(self.operands)))
             self.operands.append(parser.scope.use(name, start))
             return
-        if name not in declared:
-            declared.append(name)
-            self._arguments.append(Argument(name, (self._types_ahead(":") or [UNKNOWN])[0], start))
-        self.pieces.append(ArgumentSlot(len(self.regions), declared.index(name)))
+        if name not in self._argument_positions:
+            self._argument_positions[name] = len(self._arguments)
+            types = self._types_ahead(most=1, after=":") or self._types_ahead(most=1, after="=")
+            self._arguments.append(Argument(name, types[0] if types else UNKNOWN, start, is_guess=True))
+        self.pieces.append(ArgumentSlot(len(self.regions), self._argument_positions[name]))
 
-    def _guess_result_types(self) -> None:
-        """The last list of types that has one for each result is most likely theirs."""
-        found = self._types_ahead()
-        if found and len(found) >= len(self.result_types) > 0:
-            self.result_types = found[-len(self.result_types) :]
+    def _argument_location(self) -> None:
+        """It goes to the value: in the text, it would name an alias that a printed file does not have."""
+        self._keep_text(self.parser.token_end)
+        self._arguments[-1] = replace(self._arguments[-1], location=self.parser.optional_location())
+        self._unkept = self.parser.token_end
 
-    def _types_ahead(self, *after: str) -> list[Type]:
+    def _guess_result_types(self, marker: str) -> None:
+        """The last list that has a type for each result is most likely theirs."""
+        count = len(self.result_types)
+        found = self._types_ahead(most=count + len(self.operands) + 1)
+        if len(found) == count or (found and marker != "=>" and len(set(found)) == 1):
+            self.result_types = found if len(found) == count else found[:1] * count
+        elif marker == "->":
+            self.result_types = [UNKNOWN] * count
+        elif marker == "=>" and found:
+            self.result_types = [*self.result_types[len(found) :], *found][-count:]
+
+    def _types_ahead(self, most: int, after: str = "") -> list[Type]:
         """The types that come next, if any, leaving them unread."""
         parser = self.parser
         resume = parser.position, parser.token_end
         found: list[Type] = []
         try:
-            parser.expect(*after)
-            parser.accept("(")
-            while not found or parser.accept(","):
-                found.append(parser.type())
+            if not after or parser.accept(after):
+                parser.accept("(")
+                while len(found) < most and (not found or parser.accept(",")):
+                    found.append(self._type_or_tied_operand())
         except ParseError:
             pass  # whatever follows the types is the op's own business
         parser.position, parser.token_end = resume
         return found
+
+    def _type_or_tied_operand(self) -> Type:
+        """IREE writes `%0` or `%0 as T` for a result that reuses an operand, and sizes after a type: `T{%1}`."""
+        parser = self.parser
+        if (tied := parser.match(VALUE_USE)) and not parser.accept("as"):
+            type = value.type if (value := parser.scope.find(tied[0])) else UNKNOWN
+        else:
+            type = parser.type()
+        if parser.at("{%"):
+            parser.match(_ONE_LINE_BRACES)
+        return type
