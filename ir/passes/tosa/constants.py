@@ -1,0 +1,27 @@
+"""The small constants that TOSA's ops take as operands."""
+
+from collections.abc import Sequence
+
+from ...core.attributes import Elements
+from ...core.ops import Value
+from ...core.types import Dim, IntType, Type, index, tensor
+from ...dialects import tosa
+from ...dialects.tosa.base import storage
+from ..builder import Builder
+
+
+def vector(build: Builder, values: Sequence[int], element: Type) -> Value:
+    """Integers keep their low bits, so a zero point of 200 becomes the i8 that is 200 when read as unsigned."""
+    stored = storage(element)
+    wrapped = [stored.wrap(value) for value in values] if isinstance(stored, IntType) else values
+    return build(tosa.Const, values=Elements.of(wrapped, tensor([len(values)], stored)))
+
+
+def shape(build: Builder, sizes: Sequence[int]) -> Value:
+    return build(tosa.ConstShape, values=Elements.of(sizes, tensor([len(sizes)], index)))
+
+
+def reshaped(build: Builder, x: Value, dims: Sequence[Dim]) -> Value:
+    """At most one of `dims` may be dynamic."""
+    sizes = shape(build, [-1 if size is None else size for size in dims])
+    return build(tosa.Reshape, x, sizes, result=x.tensor.with_shape(dims))
