@@ -63,11 +63,11 @@ def _seeded(type: Type, preset: str, generator: np.random.Generator, what: str) 
     shape = _shape_for(type)
     enforce("tensor_bytes", 8 * math.prod(shape), f"making an input for {what}")
     if isinstance(element, FloatType):
-        return _floats(shape, element.format, preset, generator)
+        return random_floats(shape, element.format, preset, generator)
     if isinstance(element, ComplexType):
         numbers = np.empty(shape, element.dtype)
         assert isinstance(element.part, FloatType)
-        numbers.real, numbers.imag = (_floats(shape, element.part.format, preset, generator) for _ in range(2))
+        numbers.real, numbers.imag = (random_floats(shape, element.part.format, preset, generator) for _ in range(2))
         return numbers
     if isinstance(element, QuantType):
         low, high = element.min, element.max
@@ -83,7 +83,9 @@ def _shape_for(type: Type) -> tuple[int, ...]:
     return tuple(DYNAMIC_SIZE if dim is None else dim for dim in dims)
 
 
-def _floats(shape: tuple[int, ...], format: FloatFormat, preset: str, generator: np.random.Generator) -> np.ndarray:
+def random_floats(
+    shape: tuple[int, ...], format: FloatFormat, preset: str, generator: np.random.Generator
+) -> np.ndarray:
     values = np.asarray(generator.standard_normal(shape))
     if preset == "large":
         values = 20 + 2 * values

@@ -1,0 +1,213 @@
+"""Inputs on which a wrong rewrite shows: special values, and the numbers that the IR itself names."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from ...ir.core.attributes import Attribute, DenseArray, Dictionary, Elements, FloatAttr, IntAttr
+from ...ir.core.module import Module
+from ...ir.core.types import ComplexType, FloatType, IntType, QuantType, ShapedType, TupleType, Type, element_of
+from ...ir.numerics import FloatFormat, decode, encode
+from ..inputs import random_floats, special_values, stored
+
+Number: TypeAlias = int | float
+LARGEST_CONSTANT = 16  # elements; larger ones are weights
+MOST_ROUNDS = 128
+WORK = 20_000_000  # elements computed, for each kind of edge input
+OP_OVERHEAD = 5_000  # what running any op costs, in elements
+SPRINKLED_SHARE = 1 / 16
+BINADES_TOGETHER = 12
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A function's arguments as flat lists of arrays and their element types, which tuples do not get in the way of."""
+
+    description: str
+    types: tuple[Type, ...]
+    arrays: tuple[np.ndarray, ...]
+
+    @classmethod
+    def of(cls, description: str, types: Sequence[Type], arguments: Sequence[Any]) -> Self:
+        def flat(values: Sequence[Any]) -> Iterator[np.ndarray]:
+            for value in values:
+                yield from flat(value) if isinstance(value, tuple) else [value]
+
+        return cls(description, tuple(types), tuple(flat(arguments)))
+
+    @property
+    def elements(self) -> list[Type]:
+        def flat(types: Sequence[Type]) -> Iterator[Type]:
+            for type in types:
+                yield from flat(type.members) if isinstance(type, TupleType) else [element_of(type)]
+
+        return list(flat(self.types))
+
+    @property
+    def arguments(self) -> list[Any]:
+        remaining = iter(self.arrays)
+
+        def nested(type: Type) -> Any:
+            return tuple(map(nested, type.members)) if isinstance(type, TupleType) else next(remaining)
+
+        return list(map(nested, self.types))
+
+    def changed(self, description: str, change: Callable[[int, np.ndarray, Type], np.ndarray]) -> Self:
+        """`change` is given each array's position, the array, and its element type."""
+        arrays = map(change, range(len(self.arrays)), self.arrays, self.elements)
+        return replace(self, description=description, arrays=tuple(arrays))
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """A kind of edge value. `of_integers` is None where integer inputs stay as they are."""
+
+    description: str
+    of_floats: Callable[[FloatFormat], Sequence[float]]
+    of_integers: Callable[[int, int], Sequence[int]] | None = None
+
+    def values(self, element: Type) -> np.ndarray:
+        if isinstance(element, IntType | QuantType):
+            chosen = self.of_integers(element.min, element.max) if self.of_integers else ()
+            return as_elements([number for number in chosen if element.min <= number <= element.max], element)
+        return as_elements(self.of_floats(format_in(element)), element)
+
+
+def _specials(is_wanted: Callable[[float, FloatFormat], bool]) -> Callable[[FloatFormat], list[float]]:
+    return lambda format: [value for value in special_values(format) if is_wanted(abs(value), format)]
+
+
+# One kind at a time, since a NaN hides every other effect, and a large value every small one.
+_SPECIALS = (
+    _Pool("±0", _specials(lambda size, _: size == 0), lambda low, high: (0, 1, -1)),
+    _Pool("subnormals", _specials(lambda size, format: 0 < size <= format.smallest_normal)),
+    _Pool("the largest values", _specials(lambda size, format: size == format.largest), lambda low, high: (low, high)),
+    _Pool("±inf", _specials(lambda size, _: math.isinf(size))),
+    _Pool("NaN", _specials(lambda size, _: math.isnan(size))),
+)
+_MIXED = _Pool(
+    "special values",
+    lambda format: [*special_values(format), 1, -1],
+    lambda low, high: (0, 1, -1, 2, low, high, low + 1, high - 1),
+)
+
+
+def affordable_runs(modules: Sequence[Module], inputs: Inputs) -> int:
+    """How many runs of these modules fit the work allowed for one purpose."""
+    sizes = [x.size for x in inputs.arrays]
+    largest = max(sizes, default=1)
+    for op in (op for module in modules for op in module.walk()):
+        sizes += [OP_OVERHEAD, *(type.size or largest for type in op.result_types if isinstance(type, ShapedType))]
+    return max(1, WORK // max(1, sum(sizes)))
+
+
+def edge_inputs(usual: Inputs, before: Module, after: Module) -> Iterator[Inputs]:
+    """Variations on the `usual` inputs, of the same shapes, the most ordinary first. Every call gives the same."""
+    if not any(x.size for x in usual.arrays):
+        return
+    generator = np.random.default_rng(1)
+    rounds = min(MOST_ROUNDS, affordable_runs((before, after), usual))
+    normal = _random(usual, "normal", generator)
+    yield normal
+    yield _random(usual, "large", generator)
+    for pool in (*_constant_pools(before, after), *_SPECIALS):
+        yield from _filled(normal, pool, rounds, in_pairs=False)
+        yield from _sprinkled(normal, pool, generator)
+    yield from _filled(normal, _MIXED, rounds, in_pairs=len(usual.arrays) > 1)
+
+
+def format_in(element: Type) -> FloatFormat:
+    part = element.part if isinstance(element, ComplexType) else element
+    assert isinstance(part, FloatType)
+    return part.format
+
+
+def as_elements(numbers: Sequence[Number] | np.ndarray, element: Type) -> np.ndarray:
+    if isinstance(element, IntType | QuantType):
+        storage = element.storage if isinstance(element, QuantType) else element
+        return np.asarray(numbers, storage.carrier).astype(element.dtype)
+    return stored(numbers, format_in(element)).astype(element.dtype)
+
+
+def _random(usual: Inputs, preset: str, generator: np.random.Generator) -> Inputs:
+    def drawn(_: int, x: np.ndarray, element: Type) -> np.ndarray:
+        return random_floats(x.shape, element.format, preset, generator) if isinstance(element, FloatType) else x
+
+    return usual.changed({"normal": "random inputs", "large": "inputs near 20"}[preset], drawn)
+
+
+def _filled(usual: Inputs, pool: _Pool, most_rounds: int, in_pairs: bool) -> Iterator[Inputs]:
+    """Inputs of nothing but the pool's values, until each array has held each, or each pair of arrays each pair."""
+    pools = [pool.values(element) for element in usual.elements]
+    longest = max(map(len, pools))
+    sizes = [x.size for x, values in zip(usual.arrays, pools, strict=True) if x.size and len(values)]
+    if not sizes:
+        return
+    stride = min(sizes)
+
+    def fill(start: int, place: int, x: np.ndarray) -> np.ndarray:
+        if not len(values := pools[place]):
+            return x
+        count = start + np.arange(x.size)
+        return values[(count + place * (count // longest)) % len(values)].reshape(x.shape)
+
+    for start in range(0, longest ** (1 + in_pairs), stride)[:most_rounds]:
+        arrays = tuple(fill(start, place, x) for place, x in enumerate(usual.arrays))
+        yield Inputs(f"inputs of {pool.description}", usual.types, arrays)
+
+
+def _sprinkled(usual: Inputs, pool: _Pool, generator: np.random.Generator) -> Iterator[Inputs]:
+    def sprinkle(_: int, x: np.ndarray, element: Type) -> np.ndarray:
+        if not len(values := pool.values(element)) or not x.size:
+            return x
+        positions = generator.choice(x.size, math.ceil(x.size * SPRINKLED_SHARE), replace=False)
+        flat = x.flatten()
+        flat[positions] = np.resize(generator.permutation(values), len(positions))
+        return flat.reshape(x.shape)
+
+    if any(len(pool.values(element)) for element in usual.elements):
+        yield usual.changed(f"inputs that hold {pool.description}", sprinkle)
+
+
+def _constant_pools(before: Module, after: Module) -> Iterator[_Pool]:
+    """Grouped by magnitude. Those that only one module has come first, in case the rounds run out."""
+    old, new = ({n for op in module.walk() for n in _numbers_in(op.attributes)} for module in (before, after))
+
+    def band(number: Number) -> int:
+        return (math.frexp(number)[1] + BINADES_TOGETHER // 2) // BINADES_TOGETHER
+
+    for _, similar in groupby(sorted(filter(math.isfinite, old | new), key=lambda n: (band(n), n)), band):
+        yield _neighbourhood(sorted(similar, key=lambda number: number in old and number in new))
+
+
+def _neighbourhood(numbers: Sequence[Number]) -> _Pool:
+    def of_floats(format: FloatFormat) -> list[float]:
+        nearest = stored(np.asarray(numbers, np.float64), format).astype(np.float64)
+        codes = encode(np.abs(nearest), format).astype(np.int64)[:, None] + [0, -1, 1]
+        sizes = decode(np.clip(codes, 0, format.largest_code), format)
+        return list(dict.fromkeys(np.copysign(sizes, nearest[:, None]).reshape(-1).tolist()))
+
+    def of_integers(low: int, high: int) -> list[int]:
+        return list(dict.fromkeys(round(number) + offset for number in numbers for offset in (0, -1, 1)))
+
+    return _Pool("the IR's constants and their neighbours", of_floats, of_integers)
+
+
+def _numbers_in(attribute: Attribute) -> Iterator[Number]:
+    if isinstance(attribute, IntAttr | FloatAttr):
+        yield attribute.value
+    elif isinstance(attribute, Elements):
+        if attribute.data is not None and attribute.data.size <= LARGEST_CONSTANT:
+            is_float = isinstance(attribute.type.element, FloatType)
+            with np.errstate(invalid="ignore"):
+                values = attribute.data.astype(np.float64) if is_float else attribute.data
+            yield from (number for number in values.reshape(-1).tolist() if isinstance(number, int | float))
+    elif isinstance(attribute, DenseArray):
+        yield from (item.value for item in attribute.values if isinstance(item, FloatAttr))
+    elif isinstance(attribute, tuple | Dictionary):
+        for item in attribute.values() if isinstance(attribute, Dictionary) else attribute:
+            yield from _numbers_in(item)
