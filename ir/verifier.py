@@ -35,7 +35,8 @@ def check_view(view: OpView) -> None:
 def _check_types(view: OpView) -> None:
     inferred, declared = inferred_types(view), view.op.result_types
     if inferred is not None and not all_types_agree(inferred, declared):
-        raise Invalid(f"its result is declared as ({joined(declared)}), but its operands give ({joined(inferred)})")
+        message = f"its result is declared as ({joined(declared)}), but its operands give ({joined(inferred)})"
+        raise Invalid(message, view.result_label)
     view.verify()
 
 

@@ -42,6 +42,17 @@ def most_specific(a: SomeType, b: Type) -> SomeType:
     return replace(a, dims=dims)
 
 
+def least_specific(a: SomeType, b: Type) -> SomeType:
+    """`a`, less whatever `b` does not also say about the shape."""
+    if isinstance(a, TupleType) and isinstance(b, TupleType):
+        return replace(a, members=tuple(map(least_specific, a.members, b.members)))
+    if not (isinstance(a, ShapedType) and isinstance(b, ShapedType)) or a.dims == b.dims:
+        return a
+    if a.dims is None or b.dims is None or a.rank != b.rank:
+        return a.with_shape(None)
+    return a.with_shape(x if x == y else None for x, y in zip(a.dims, b.dims, strict=True))
+
+
 def broadcast_shapes(*shapes: Shape, label: str = "") -> Shape:
     """NumPy's broadcasting rule."""
     result: list[Dim] = []

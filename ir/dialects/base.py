@@ -39,6 +39,7 @@ class OpView(OpSchema):
     control_flow: ClassVar[bool] = False  # its results are those of a region or function, so it adds no error
     plumbing: ClassVar[bool] = False  # it only sets the stage, so the graph folds it into its users
     reads_only_shapes: ClassVar[bool] = False  # its results depend on its operands' shapes, not on their elements
+    result_label: ClassVar[str] = ""  # the constraint that its results break if they are not as inferred
     function: ClassVar[Function | None] = None  # what it computes, if it is elementwise
 
     _constants: Mapping[Value, Elements] = MappingProxyType({})

@@ -1,6 +1,6 @@
 """The evaluation loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,13 @@ from ..core.ops import Block, Op, Value
 from ..core.shapes import shape_text, shapes_agree
 from ..core.types import ShapedType, TensorType, element_of
 from ..dialects.base import OpView, view_of
-from ..dialects.machine import Machine
+from ..dialects.machine import Machine, Process, Shared, T
 from ..errors import Error, RunError
 from ..limits import enforce
 from ..numerics import Array, Numerics
 from ..verifier import check_view
 from .plan import Step, arguments_of, plan
+from .scheduler import Scheduler
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,7 @@ class Interpreter(Machine):
         self._call_depth = 0
         self._plans: dict[Block, list[Step]] = {}
         self._lanewise: dict[Block, bool] = {}
+        self._scheduler = Scheduler()
 
     def body_of(self, function: str) -> Block:
         if function not in self.module.functions:
@@ -66,6 +68,7 @@ class Interpreter(Machine):
         if block not in self._plans:
             self._plans[block] = plan(block)
         self.bind(block, arguments)
+        self._scheduler.stop_if_cancelled()
         for step in self._plans[block]:
             self.execute(step)
         return self.read(block.yielded)
@@ -78,6 +81,24 @@ class Interpreter(Machine):
             return self._run_per_element(block, arguments)
         finally:
             self.on_lanes = was_on_lanes
+
+    def run_processes(self, replicas: int, partitions: int, task: Callable[[Machine], T]) -> list[T]:
+        scheduler = Scheduler()
+        self._random = self._random or np.random.default_rng(self.numerics.seed)
+
+        def run_one(id: int) -> T:
+            replica = Interpreter(self.module, self.backend, self.numerics, self.observer if id == 0 else None)
+            replica.process, replica._scheduler = Process(id, replicas, partitions), scheduler
+            replica.override, replica._random = self.override, self._random
+            replica.values, replica.parents, replica._call_depth = dict(self.values), self.parents, self._call_depth
+            replica._plans = self._plans
+            with self.backend.running():
+                return task(replica)
+
+        return scheduler.run(replicas * partitions, run_one)
+
+    def meet(self, group: Sequence[int], purpose: Hashable, share: T, combine: Callable[[list[T]], Shared]) -> Shared:
+        return self._scheduler.meet(self.process.id, tuple(group), purpose, share, combine)
 
     def bind(self, block: Block, arguments: Sequence[Array]) -> None:
         if len(arguments) != len(block.arguments):

@@ -1,15 +1,22 @@
-"""Reductions by a known function, and softmax."""
+"""Reductions by a known function or by any other, and softmax."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
+import numpy as np
+
 from ..core.shapes import without
-from ..core.types import FloatType, IntType, Type, i1
+from ..core.types import ComplexType, FloatType, IntType, Type, i1
+from ..limits import enforce
 from ..numerics import Array
 from . import extremes, functions
 from .arithmetic import Arithmetic
 from .functions import Function
 from .sums import sum_over
+
+# Combines the totals so far with the next values, on whole arrays.
+Step = Callable[[list[Array], list[Array]], list[Array]]
 
 # Functions whose result does not depend on the order, so that one array operation can stand for the loop.
 _IN_ANY_ORDER: dict[Function, Callable[[Any, Array, tuple[int, ...]], Array]] = {
@@ -24,7 +31,9 @@ _ON_BOOLEANS = {functions.and_: functions.minimum, functions.or_: functions.maxi
 def can_reduce(function: Function | None, element: Type) -> bool:
     if element == i1:
         return function in _ON_BOOLEANS or function in _IN_ANY_ORDER
-    return function is functions.add or (function in _IN_ANY_ORDER and isinstance(element, FloatType | IntType))
+    if function is functions.add:
+        return isinstance(element, FloatType | IntType | ComplexType)
+    return function in _IN_ANY_ORDER and isinstance(element, FloatType | IntType)
 
 
 def reduce(math: Arithmetic, function: Function, x: Array, axes: Sequence[int], start: Array, element: Type) -> Array:
@@ -35,6 +44,33 @@ def reduce(math: Arithmetic, function: Function, x: Array, axes: Sequence[int], 
         return math.broadcast(start, without(x.shape, axes))
     function = _ON_BOOLEANS.get(function, function)
     return function(math, element, start, math.xp.asarray(_IN_ANY_ORDER[function](math.xp, x, tuple(axes))))
+
+
+def fold_in_order(step: Step, totals: list[Array], inputs: Sequence[Array], reduced: int) -> list[Array]:
+    """Folds the last `reduced` axes into `totals`, one position at a time."""
+    term_shape = inputs[0].shape[inputs[0].ndim - reduced :]
+    enforce("loop_iterations", prod(term_shape), "a reduction that runs its body for one position at a time")
+    for position in np.ndindex(*term_shape):
+        totals = step(totals, [x[..., *position] for x in inputs])
+    return totals
+
+
+def fold_pairwise(math: Arithmetic, step: Step, inputs: Sequence[Array], reduced: int) -> list[Array]:
+    """Folds the last `reduced` axes, which are not empty, by combining neighbours: log(n) steps that keep the order."""
+    shape = inputs[0].shape[: inputs[0].ndim - reduced]
+    count = prod(inputs[0].shape[len(shape) :])
+    math.check_size(inputs[0].shape, inputs[0].itemsize)
+    level = [x.reshape(*shape, count) for x in inputs]
+    while count > 1:
+        pairs, has_spare = divmod(count, 2)
+        combined = step([x[..., 0 : 2 * pairs : 2] for x in level], [x[..., 1::2] for x in level])
+        combined = [math.broadcast(x, (*shape, pairs)) for x in combined]
+        if has_spare:
+            combined = [
+                math.xp.concatenate([x, old[..., -1:]], axis=-1) for x, old in zip(combined, level, strict=True)
+            ]
+        level, count = combined, pairs + has_spare
+    return [x[..., 0] for x in level]
 
 
 def softmax(math: Arithmetic, x: Array, axis: int, element: Type) -> Array:
