@@ -1,8 +1,9 @@
 """A module's way through a pipeline."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import overload
 
 from ..ir.core.diagnostics import Diagnostic
@@ -11,6 +12,7 @@ from ..ir.errors import Error, unknown_name
 from ..ir.passes import Pass, PassResult, find_passes
 from ..ir.passes.rules import Refusal, Rewrite
 from ..ir.passes.sweep import replay
+from .external import external_passes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,7 +128,15 @@ def _run(source: Pass, enabled: bool, previous: Step) -> Step:
     return Step(source.name, lambda: result, previous, source, enabled, error)
 
 
-def pipeline(module: Module, passes: str | Sequence[str | Pass] = ()) -> Timeline:
-    """Run passes in order, keeping the module after each."""
-    start = Timeline([Step("input", lambda: PassResult(module))])
-    return start.continued(1, [(each, True) for each in find_passes(passes)])
+def pipeline(
+    module: Module | Timeline, passes: str | Sequence[str | Pass] = (), *, tool: str | os.PathLike[str] | None = None
+) -> Timeline:
+    """Run passes in order, keeping the module after each. Given a timeline, go on from its last step.
+
+    With a `tool` such as "mlir-opt", the names are those of its passes.
+    """
+    if not isinstance(module, Module | Timeline):
+        raise Error(f"pipeline takes a module or a timeline, not a {type(module).__name__}; `irlens.load` gives one")
+    start = module if isinstance(module, Timeline) else Timeline([Step("input", partial(PassResult, module))])
+    found = find_passes(passes) if tool is None else external_passes(passes, tool)
+    return start.continued(len(start), [(each, True) for each in found])

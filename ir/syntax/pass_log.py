@@ -1,0 +1,135 @@
+"""Turns a log's dumps, most of which show one function, into the whole module after each pass."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from .dumps import Dump
+from .splicing import EMPTY_MODULE, Outline, Version, identity_of, name_of, symbol_of
+
+CUT_SHORT = "the log breaks off inside this dump"
+NO_RESULT = "the log has nothing after this pass: it was the last one, or the compiler stopped in it"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A pass that ran. If it changed nothing, `version` is the one before, by identity."""
+
+    pass_name: str
+    version: Version
+    target: str = ""
+    failure: str | None = None
+
+
+def read_entries(dumps: Sequence[Dump], source: Version | None) -> list[Entry]:
+    """An entry for each pass, after one named "input" if the log or `source` shows what the first was given."""
+    replay = _Replay(source or Version(EMPTY_MODULE, dumps[0].file, dumps[0].line))
+    first_seen = _first_sightings(dumps)
+    for dump in first_seen:
+        # With no source, a function that has not been dumped yet is best shown as it first appears.
+        if dump.is_before or source is None:
+            replay.apply(dump, even_if_equal=True)
+    entries = [Entry("input", replay.version)] if source or dumps[0].is_before else []
+
+    has_after = any(not dump.is_before and not dump.failure for dump in dumps)
+    already_applied = {id(dump) for dump in first_seen if dump.is_before}
+    for dump in dumps if has_after else _results_of(dumps):
+        if id(dump) in already_applied:
+            continue
+        earlier, target = replay.version, replay.apply(dump)
+        if not dump.is_before:
+            failure = dump.failure or (CUT_SHORT if dump.text is None else None)
+            entries.append(Entry(dump.pass_name, replay.version, target, failure))
+        elif replay.version is not earlier:  # passes that were not logged have run
+            entries.append(Entry(f"before {dump.pass_name}", replay.version, target))
+    return entries
+
+
+class _Replay:
+    def __init__(self, version: Version) -> None:
+        self.version = version
+        self._outline = Outline(version.text)
+
+    def apply(self, dump: Dump, *, even_if_equal: bool = False) -> str:
+        """Gives what the pass ran on, or "" for the whole module."""
+        if dump.text is None:
+            return dump.target
+        if _is_module(dump) and not self._outline.holds_module(dump.text):
+            if dump.text != self.version.text:
+                earlier, self._outline = self._outline, Outline(dump.text)
+                if even_if_equal or not earlier.equals(self._outline) or _resources_differ(earlier, self._outline):
+                    self.version = Version(dump.text, dump.file, dump.line)
+                else:
+                    self._outline = earlier
+            return dump.target
+        position, changed = self._outline.splice(dump.text)
+        if changed or even_if_equal:
+            self.version = Version(self._outline.children[position], dump.file, dump.line, self.version, position)
+        return f"@{symbol}" if (symbol := symbol_of(dump.text)) else name_of(dump.text)
+
+
+def _resources_differ(earlier: Outline, later: Outline) -> bool:
+    before, after = (outline.closing.partition("{-#")[2] for outline in (earlier, later))
+    return bool(before and after) and before != after
+
+
+def _is_module(dump: Dump) -> bool:
+    return dump.text is not None and name_of(dump.text) == "builtin.module"
+
+
+def _first_sightings(dumps: Sequence[Dump]) -> list[Dump]:
+    """The first dump, if it is of the module; or else the first of each part, up to the first of the module."""
+    found: dict[tuple[str, str], Dump] = {}
+    for dump in dumps:
+        if _is_module(dump):
+            return list(found.values()) or [dump]
+        if dump.text is not None:
+            found.setdefault(identity_of(dump.text), dump)
+    return list(found.values())
+
+
+def _results_of(dumps: Sequence[Dump]) -> list[Dump]:
+    """From dumps made before each pass, those that would have been made after."""
+    results, future = [], _Future()
+    for dump in reversed(dumps):
+        if not dump.is_before or dump.text is None:
+            results.append(replace(dump, is_before=False))
+        elif not (future.next and future.next.failure and future.next.pass_name == dump.pass_name):
+            text = future.version_of(dump, dump.text)
+            where = future.next or dump
+            failure = None if text else NO_RESULT
+            results.append(Dump(dump.pass_name, False, text, where.file, where.line, dump.target, failure))
+        future.prepend(dump)
+    return results[::-1]
+
+
+class _Future:
+    """The dumps from some point up to the next one of the whole module."""
+
+    def __init__(self) -> None:
+        self.next: Dump | None = None
+        self._module: Outline | None = None
+        self._parts: dict[tuple[str, str], Dump] = {}
+
+    def prepend(self, dump: Dump) -> None:
+        self.next = dump
+        if dump.text is not None and _is_module(dump):
+            self._module, self._parts = Outline(dump.text), {}
+        elif dump.text is not None:
+            self._parts[identity_of(dump.text)] = dump
+
+    def version_of(self, dump: Dump, text: str) -> str | None:
+        """How the op that `dump` shows as `text` looks when it is next seen."""
+        if self.next and _is_module(self.next):
+            return self.next.text
+        if _is_module(dump):
+            return _with_parts(Version(text, dump.file, dump.line), self._parts.values()) if self._parts else None
+        if part := self._parts.get(identity_of(text)):
+            return part.text
+        return (self._module.extract(text) or text) if self._module else None
+
+
+def _with_parts(module: Version, parts: Iterable[Dump]) -> str:
+    replay = _Replay(module)
+    for part in parts:
+        replay.apply(part)
+    return replay.version.whole_text()
