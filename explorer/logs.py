@@ -115,7 +115,7 @@ class _Modules:
         if "dense_resource<" in text and "{-#" not in text:
             text += self._resources
         is_one_dump = version.earlier is None
-        name = version.file if is_one_dump else f"the module after {version.file}:{version.line}"
+        name = version.file if is_one_dump else f"<the module after {version.file}:{version.line}>"
         module = upgrade(parse_source(Source(text, name, version.line if is_one_dump else 1), trusted=True))
         self._parsed[number] = matched(self._parsed[number - 1], module) if number - 1 in self._parsed else module
 

@@ -20,7 +20,7 @@ from ..core.types import FloatType, IntType, ShapedType, Type, f64, i1, i64
 from ..numerics import encode
 from . import literals
 from .affine_reader import read_affine_map
-from .attribute_text import quoted
+from .attribute_text import attribute_text, quoted
 from .scanner import IDENTIFIER, STRING
 from .type_reader import ALIAS_USE, STARTS_TYPE, TypeReader
 
@@ -55,7 +55,7 @@ class AttributeReader(TypeReader):
             return False
         if found[1] in self.aliases:
             self.fail(f"the alias {found[1]} is already defined", start)
-        self.aliases[found[1]] = self.attribute()
+        self.aliases[found[1]] = self._delimited_attribute()
         # Aliases of aliases can stand for more text, or deeper nesting, than any file could hold.
         text = self.text[found.end() : self.token_end]
         used = [self._alias_extents[use] for use in ALIAS_USE.findall(text) if use in self._alias_extents]
@@ -87,7 +87,14 @@ class AttributeReader(TypeReader):
 
     def _entry(self) -> tuple[str, Attribute]:
         name = self.string() if self.at('"') else self.identifier()
-        return name, self.attribute() if self.accept("=") else UNIT
+        return name, self._delimited_attribute() if self.accept("=") else UNIT
+
+    def _delimited_attribute(self) -> Attribute:
+        """Where a colon cannot be an op's, it gives a dialect's attribute a type."""
+        attribute = self.attribute()
+        if isinstance(attribute, DialectAttr) and self.accept(":"):
+            return OpaqueAttr(attribute_text(attribute), self.type())
+        return attribute
 
     def _any_attribute(self) -> Attribute:
         if number := self.match(literals.NUMBER):
@@ -99,7 +106,7 @@ class AttributeReader(TypeReader):
                 text = self.string()
                 return OpaqueAttr(quoted(text), self.type()) if self.accept(":") else text
             case "[":
-                return tuple(self.enclosed("[", self.attribute))
+                return tuple(self.enclosed("[", self._delimited_attribute))
             case "{":
                 return Dictionary(self.dictionary())
             case "@":

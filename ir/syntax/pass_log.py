@@ -64,7 +64,11 @@ class _Replay:
         position, changed = self._outline.splice(dump.text)
         if changed or even_if_equal:
             self.version = Version(self._outline.children[position], dump.file, dump.line, self.version, position)
-        return f"@{symbol}" if (symbol := symbol_of(dump.text)) else name_of(dump.text)
+        return _target_in(dump.text)
+
+
+def _target_in(part: str) -> str:
+    return f"@{symbol}" if (symbol := symbol_of(part)) else name_of(part)
 
 
 def _resources_differ(earlier: Outline, later: Outline) -> bool:
@@ -96,8 +100,9 @@ def _results_of(dumps: Sequence[Dump]) -> list[Dump]:
         elif not (future.next and future.next.failure and future.next.pass_name == dump.pass_name):
             text = future.version_of(dump, dump.text)
             where = future.next or dump
+            target = dump.target if _is_module(dump) else _target_in(dump.text)
             failure = None if text else NO_RESULT
-            results.append(Dump(dump.pass_name, False, text, where.file, where.line, dump.target, failure))
+            results.append(Dump(dump.pass_name, False, text, where.file, where.line, target, failure))
         future.prepend(dump)
     return results[::-1]
 

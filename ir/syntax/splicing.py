@@ -20,6 +20,7 @@ _CLOSING_SYMBOL = re.compile(rf"\bsym_name = ({STRING.pattern})")  # generic for
 _CHILD_SYMBOL = re.compile(rf"\n{INDENT}{_SYMBOL}")
 _INNER_SYMBOL = re.compile(rf"\n ++{_SYMBOL}")
 _MENTIONED_SYMBOL = re.compile(r"@[\w$.-]+")
+_VALUE_OR_STRING = re.compile(rf"({STRING.pattern})|(%[\w$.-]++)")
 _CHILD_START = re.compile(rf"\n(?={INDENT}[^\s}}])")
 _CLOSING = re.compile(r"\n\}")
 _ALIAS_DEFINITION = re.compile(r"^([#!][\w$]++) = (?!loc\()([^\n]*+)", re.MULTILINE)
@@ -109,7 +110,10 @@ class Outline:
     def says_the_same(self, text: str, other: str, other_outline: "Outline | None" = None) -> bool:
         if other_outline is None and text == other:
             return True
-        return text.count("\n") == other.count("\n") and self.plain(text) == (other_outline or self).plain(other)
+        if text.count("\n") != other.count("\n"):
+            return False
+        text, other = self.plain(text), (other_outline or self).plain(other)
+        return text == other or _without_names(text) == _without_names(other)
 
     def equals(self, other: "Outline") -> bool:
         mine, theirs = ([each.opening[op_start(each.opening) :], *each.children] for each in (self, other))
@@ -165,6 +169,14 @@ class Outline:
 
 def _expanded(text: str, aliases: dict[str, str]) -> str:
     return ALIAS_USE.sub(lambda use: aliases.get(use[0], use[0]), text) if aliases else text
+
+
+def _without_names(text: str) -> tuple[list[str], list[int]]:
+    """The text around the values, and for each value the order in which its name first appears."""
+    pieces = _VALUE_OR_STRING.split(text)
+    order: dict[str, int] = {}
+    names = [order.setdefault(name, len(order)) for name in pieces[2::3] if name]
+    return [*map(str.strip, pieces[::3]), *filter(None, pieces[1::3])], names
 
 
 def _end_of(first_line: re.Match[str]) -> int:
