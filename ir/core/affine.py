@@ -1,17 +1,19 @@
 """Affine maps, such as `(d0, d1)[s0] -> (d0 * 2 + d1, s0)`."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from .constraints import Invalid
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "mod": operator.mod,
-    "floordiv": operator.floordiv,
-    "ceildiv": lambda a, b: -(-a // b),
+    "mod": lambda a, b: a % _positive(b),
+    "floordiv": lambda a, b: a // _positive(b),
+    "ceildiv": lambda a, b: -(-a // _positive(b)),
 }
 
 
@@ -63,6 +65,40 @@ def evaluate(expression: Expression, dimensions: Sequence[Any], symbols: Sequenc
     return expression
 
 
+def parts(expression: Expression) -> Iterator[Expression]:
+    """The expression, and every one inside it."""
+    yield expression
+    if isinstance(expression, Binary):
+        yield from parts(expression.left)
+        yield from parts(expression.right)
+
+
+def dimensions_in(expression: Expression) -> set[int]:
+    return {part.position for part in parts(expression) if isinstance(part, Dimension)}
+
+
+def is_affine(expression: Expression) -> bool:
+    """Whether no dimension is multiplied by another, or is in a divisor."""
+    scalings = (part for part in parts(expression) if isinstance(part, Binary) and not part.is_additive)
+    return all(part.operator == "*" and not dimensions_in(part.left) for part in scalings if dimensions_in(part.right))
+
+
+def linear_form(expression: Expression, dimension_count: int) -> tuple[int, list[int]] | None:
+    """The constant and each dimension's coefficient, of an affine expression without symbols, unless it divides."""
+    if any(isinstance(part, Binary) and part.operator not in "+-*" for part in parts(expression)):
+        return None
+    dimensions = range(dimension_count)
+    constant = evaluate(expression, [0] * dimension_count)
+    units = ([int(each == position) for each in dimensions] for position in dimensions)
+    return constant, [evaluate(expression, unit) - constant for unit in units]
+
+
+def _positive(divisor: Any) -> Any:
+    if (divisor <= 0) if isinstance(divisor, int) else bool((divisor <= 0).any()):
+        raise Invalid("an affine expression may only divide by a positive number")
+    return divisor
+
+
 @dataclass(frozen=True, slots=True)
 class AffineMap:
     dimension_count: int
@@ -78,3 +114,13 @@ class AffineMap:
         symbols = ", ".join(f"s{position}" for position in range(self.symbol_count))
         results = ", ".join(map(str, self.results))
         return f"affine_map<({dimensions}){f'[{symbols}]' if symbols else ''} -> ({results})>"
+
+    @property
+    def positions(self) -> list[int]:
+        """Of the results that are a plain dimension."""
+        return [result.position for result in self.results if isinstance(result, Dimension)]
+
+    @property
+    def is_projected_permutation(self) -> bool:
+        """Whether its results are different dimensions, and nothing else."""
+        return len(set(self.positions)) == len(self.results)

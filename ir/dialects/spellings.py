@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from ..core.affine import AffineMap
 from ..core.attributes import Attribute, DenseArray, DialectAttr, IntAttr
 from ..core.constraints import require
 from ..core.ops import Value
 from ..core.schema import Field
-from ..core.types import Dim, IntType, i64, index
+from ..core.types import Dim, IntType, i64, index, joined
 from ..numerics import Array
 from ..syntax.attribute_reader import AttributeReader
-from ..syntax.fields import Spelled, wrong_kind
+from ..syntax.fields import Plain, Spelled, wrong_kind
 from ..syntax.format import directive
 from ..syntax.forms import Draft, Unprintable
 from ..syntax.parser import Parser
@@ -19,6 +20,7 @@ from ..syntax.printer import Printer
 from .machine import Machine
 
 T = TypeVar("T")
+AFFINE_MAP = Plain(AffineMap, "an affine map")
 DYNAMIC = i64.min  # in a list of static numbers, it stands for the next operand
 
 
@@ -88,6 +90,21 @@ class Mixed:
         known(numbers, values, self.operands.key)
         items = map(str, merged(numbers, list(map(printer.name, values))))
         printer.word(self.brackets[0] + ", ".join(items) + self.brackets[1])
+
+
+@directive
+class ArrowTypes:
+    """`-> T` or `-> (T, U)`, or nothing where there is no result."""
+
+    def read(self, parser: Parser, draft: Draft) -> None:
+        if not parser.accept("->"):
+            draft.result_types = []
+        else:
+            draft.result_types = parser.enclosed("(", parser.type) if parser.at("(") else parser.types()
+
+    def write(self, printer: Printer, view: Any) -> None:
+        if types := view.op.result_types:
+            printer.word(f"-> {types[0]}" if len(types) == 1 else f"-> ({joined(types)})")
 
 
 def static_part(items: Sequence[int | Value]) -> tuple[int, ...]:

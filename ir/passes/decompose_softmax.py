@@ -8,7 +8,7 @@ from ..core.ops import Value
 from ..core.shapes import without
 from ..core.types import FloatType, TensorType, index
 from ..dialects import arith, linalg, math, tensor
-from ..dialects.linalg.generic import fill_body
+from ..dialects.linalg.elementwise import fill_body
 from .builder import Builder
 from .registry import rule_pass
 from .rules import Declined, Outcome, rule

@@ -1,6 +1,23 @@
 """The linalg dialect."""
 
-from .generic import Fill, Generic, Yield
+from . import contractions, elementwise, packing, windows
+from .elementwise import Fill
+from .generic import Generic, Index, Yield
+from .primitives import Broadcast, Map, Reduce, Transpose
 from .softmax import Softmax
 
-__all__ = ["Fill", "Generic", "Softmax", "Yield"]
+__all__ = [
+    "Broadcast",
+    "Fill",
+    "Generic",
+    "Index",
+    "Map",
+    "Reduce",
+    "Softmax",
+    "Transpose",
+    "Yield",
+    "contractions",
+    "elementwise",
+    "packing",
+    "windows",
+]

@@ -1,13 +1,27 @@
-"""What every Linalg op shares: it reads `ins` and writes over `outs`."""
+"""What Linalg's ops share: they read `ins` and write over `outs`, most of them in a nest of loops."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Any
 
+from ...core import affine
+from ...core.affine import AffineMap, Dimension, Expression
 from ...core.constraints import require
-from ...core.ops import Value
-from ...core.types import MemRefType, TensorType, Type
-from ..base import Dialect
+from ...core.ops import Value, types_of
+from ...core.schema import Body, Operands
+from ...core.types import Dim, MemRefType, Shape, TensorType, Type, joined
+from ...numerics import Array
+from ...syntax.fields import ListOf
+from ..base import Dialect, OpView
+from ..formulas import block_formula
+from ..machine import Machine
+from ..spellings import AFFINE_MAP
+from .loops import LoopNest
 
 linalg = Dialect("linalg")
+Maps = Annotated[tuple[AffineMap, ...], ListOf(AFFINE_MAP)]
+INS_SYNTAX = "(`ins` `(` $inputs^ `:` type($inputs) `)`)?"
+OPERANDS_SYNTAX = f"{INS_SYNTAX} (`outs` `(` $outputs^ `:` type($outputs) `)`)?"
 
 
 def results_of(outputs: Sequence[Value]) -> list[Type]:
@@ -15,3 +29,107 @@ def results_of(outputs: Sequence[Value]) -> list[Type]:
     for output in outputs:
         require(isinstance(output.type, TensorType | MemRefType), "", f"{output.name} must be a tensor or a memref")
     return [output.type for output in outputs if isinstance(output.type, TensorType)]
+
+
+def indexed_shape(operand: Value) -> Shape:
+    return operand.shape if isinstance(operand.type, TensorType | MemRefType) else ()
+
+
+def scalar_type(operand: Value) -> Type:
+    """What a body gets of an operand."""
+    return operand.element if isinstance(operand.type, TensorType | MemRefType) else operand.type
+
+
+def identity(rank: int) -> AffineMap:
+    return AffineMap.selecting(range(rank), rank)
+
+
+class Structured(OpView):
+    """A nest of loops. Each operand has a map from the loops to its indices, and the body takes one element of each."""
+
+    body: Body
+
+    @property
+    def outs(self) -> Sequence[Value]:
+        return self.op.operands[-1:]
+
+    @property
+    def ins(self) -> Sequence[Value]:
+        return self.op.operands[: len(self.op.operands) - len(self.outs)]
+
+    @property
+    def maps(self) -> Sequence[AffineMap]:
+        raise NotImplementedError
+
+    @property
+    def loop_count(self) -> int:
+        return self.maps[0].dimension_count if self.maps else 0
+
+    def check(self) -> None:
+        """Check what `maps` relies on."""
+
+    def infer(self) -> list[Type]:
+        results, operands = results_of(self.outs), self.op.operands
+        kinds = {type(each) for each in self.op.operand_types if isinstance(each, TensorType | MemRefType)}
+        require(len(kinds) <= 1, "", "its operands must be tensors or memrefs, not some of each")
+        self.check()
+        require(len(self.maps) == len(operands), "", f"needs an indexing map for each of {len(operands)} operands")
+        lengths = self._loop_lengths()
+        for operand, map in zip(operands, self.maps, strict=True):
+            for index, size in zip(map.results, indexed_shape(operand), strict=True):
+                _require_in_range(operand, index, size, lengths)
+        return results
+
+    def _loop_lengths(self) -> list[Dim]:
+        loops, lengths = self.loop_count, dict[int, Dim]()
+        for operand, map in zip(self.op.operands, self.maps, strict=True):
+            shape = indexed_shape(operand)
+            require(map.dimension_count == loops and not map.symbol_count, "", f"{map} must take the {loops} loops")
+            require(len(map.results) == len(shape), "", f"{operand.name} must have rank {len(map.results)}, for {map}")
+            for index, size in zip(map.results, shape, strict=True):
+                require(affine.is_affine(index), "", f"{index} is not affine")
+                if isinstance(index, Dimension):
+                    known = lengths.get(index.position)
+                    agree = None in (known, size) or known == size
+                    require(agree, "", f"loop {index} has length {known}, but in {operand.name} it has {size}")
+                    lengths[index.position] = size if known is None else known
+        require(len(lengths) == loops, "", "every loop needs an operand dimension that gives its length")
+        return [lengths[loop] for loop in range(loops)]
+
+    def verify_regions(self) -> None:
+        block, elements = self.body.block, tuple(map(scalar_type, self.op.operands))
+        require(block.argument_types == elements, "", f"its body must take ({joined(elements)})")
+        written = elements[len(self.ins) :]
+        require(block.ops[-1].name == "linalg.yield", "", "its body must end in linalg.yield")
+        require(types_of(block.yielded) == written, "", f"its body must yield ({joined(written)})")
+
+    def evaluate(self, machine: Machine, *fields: Any) -> list[Array]:
+        return self._nest.run(machine, [x for field in fields for x in (field if isinstance(field, list) else [field])])
+
+    @cached_property
+    def _nest(self) -> LoopNest:
+        return LoopNest(self.maps, self.body.block, len(self.ins))
+
+    def body_formula(self) -> str:
+        inputs = [chr(ord("a") + place) if place < 8 else f"in{place}" for place in range(len(self.ins))]
+        outputs = ["acc"] if len(self.outs) == 1 else [f"acc{place}" for place in range(len(self.outs))]
+        return block_formula(self.body.block, [*inputs, *outputs])
+
+
+def _require_in_range(operand: Value, index: Expression, size: Dim, lengths: Sequence[Dim]) -> None:
+    """As far as the first and the last iteration show. A run checks them all."""
+    if size is None or isinstance(index, Dimension) or not all(lengths):
+        return
+    for corner in ([0] * len(lengths), [length - 1 for length in lengths if length]):
+        position = affine.evaluate(index, corner)
+        require(0 <= position < size, "", f"{index} reaches {position}, outside a dimension of {operand.type}")
+
+
+class InsAndOuts(Structured):
+    inputs: Operands
+    outputs: Operands
+    segmented = True
+
+    @property
+    def outs(self) -> Sequence[Value]:
+        return self.outputs

@@ -1,31 +1,27 @@
-"""`linalg.generic`, and `linalg.fill`."""
+"""`linalg.generic`, and the ops that belong in its body."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Annotated
 
-from ...core.affine import AffineMap, Dimension
+from ...core.affine import AffineMap
 from ...core.attributes import Dictionary
 from ...core.constraints import Invalid, require
-from ...core.ops import Op, Region, Value, types_of
-from ...core.schema import SEGMENT_SIZES, Body, Field, Operands
-from ...core.types import Dim, ShapedType, Type, joined
+from ...core.schema import SEGMENT_SIZES, Field
+from ...core.types import Type, index
+from ...errors import RunError
 from ...numerics import Array
-from ...syntax.fields import Choice, ListOf, Plain, Text
+from ...syntax.fields import Choice, Int, ListOf, Text
 from ...syntax.format import directive
-from ...syntax.forms import Draft, Unprintable
+from ...syntax.forms import Draft
 from ...syntax.parser import Parser
 from ...syntax.printer import Printer
-from ..base import OpView
+from ..base import OpView, Surroundings, view_of
 from ..families import TERMINATOR_SYNTAX, Terminator
-from ..formulas import block_formula
 from ..machine import Machine
-from .base import linalg, results_of
-from .loops import LoopNest
+from .base import OPERANDS_SYNTAX, InsAndOuts, Maps, Structured, linalg
 
 _ITERATORS = ListOf(Choice("linalg.iterator_type", ("parallel", "reduction")))
-_OPERANDS_SYNTAX = "(`ins` `(` $inputs^ `:` type($inputs) `)`)? (`outs` `(` $outputs^ `:` type($outputs) `)`)?"
-_RESULTS_SYNTAX = "(`->` type(results)^)?"
+_TRAITS = "$doc, $indexing_maps, $iterator_types, $library_call"
 
 
 @directive
@@ -46,59 +42,6 @@ class Traits:
         printer.word(printer.dictionary(traits | {"iterator_types": view.iterator_types}))
 
 
-@linalg.op(
-    "generic",
-    [
-        f"""custom<Traits>($doc, $indexing_maps, $iterator_types, $library_call) {_OPERANDS_SYNTAX}
-        custom<ExtraAttributes>($doc, $indexing_maps, $iterator_types, $library_call) $body {_RESULTS_SYNTAX}"""
-    ],
-)
-class Generic(OpView):
-    inputs: Operands
-    outputs: Operands
-    body: Body
-    indexing_maps: Annotated[tuple[AffineMap, ...], ListOf(Plain(AffineMap, "an affine map"))]
-    iterator_types: Annotated[tuple[str, ...], _ITERATORS]
-    doc: Text | None = None
-    library_call: Text | None = None
-    segmented = True
-
-    def infer(self) -> list[Type]:
-        operands, loops = self.op.operands, len(self.iterator_types)
-        require(
-            len(self.indexing_maps) == len(operands), "", f"needs an indexing map for each of {len(operands)} operands"
-        )
-        sizes: dict[int, Dim] = {}
-        for operand, map in zip(operands, self.indexing_maps, strict=True):
-            shape = operand.shape if isinstance(operand.type, ShapedType) else ()
-            require(map.dimension_count == loops and not map.symbol_count, "", f"{map} must take the {loops} loops")
-            require(len(map.results) == len(shape), "", f"{map} must give the {len(shape)} indices of {operand.name}")
-            for index, size in zip(map.results, shape, strict=True):
-                if isinstance(index, Dimension):
-                    known = sizes.get(index.position)
-                    require(None in (known, size) or known == size, "", f"{index} runs over both {known} and {size}")
-                    sizes[index.position] = size if known is None else known
-        require(len(sizes) == loops, "", "every loop needs an operand dimension that gives its length")
-        return results_of(self.outputs)
-
-    def verify_regions(self) -> None:
-        block, elements = self.body.block, tuple(operand.element for operand in self.op.operands)
-        require(block.argument_types == elements, "", f"its body must take ({joined(elements)})")
-        written = elements[len(self.inputs) :]
-        require(types_of(block.yielded) == written, "", f"its body must yield ({joined(written)})")
-
-    def evaluate(self, machine: Machine, inputs: list[Array], outputs: list[Array]) -> list[Array]:
-        return self._nest.run(machine, inputs, outputs)
-
-    @cached_property
-    def _nest(self) -> LoopNest:
-        return LoopNest(self.indexing_maps, self.body.block, len(self.inputs))
-
-    def detail(self) -> str:
-        names = [*"abcdefgh"[: len(self.inputs)], *["acc"] * len(self.outputs)]
-        return block_formula(self.body.block, names)
-
-
 @directive
 class ExtraAttributes:
     """`attrs = {...}`, for what the opening dictionary does not hold."""
@@ -116,38 +59,49 @@ class ExtraAttributes:
             printer.word(f"attrs = {printer.dictionary(extra)}")
 
 
-def fill_body(element: Type) -> Region:
-    value = Value(element)
-    return Region.of((value, Value(element)), [Op("linalg.yield", (value,))])
+@linalg.op(
+    "generic",
+    f"custom<Traits>({_TRAITS}) {OPERANDS_SYNTAX} custom<ExtraAttributes>({_TRAITS}) $body custom<ArrowTypes>",
+)
+class Generic(InsAndOuts):
+    indexing_maps: Maps
+    iterator_types: Annotated[tuple[str, ...], _ITERATORS]
+    doc: Text | None = None
+    library_call: Text | None = None
+
+    @property
+    def maps(self) -> Sequence[AffineMap]:
+        return self.indexing_maps
+
+    @property
+    def loop_count(self) -> int:
+        return len(self.iterator_types)
+
+    def detail(self) -> str:
+        return self.body_formula()
 
 
-@directive
-class FillBody:
-    """The body that generic form shows, and custom form implies."""
+@linalg.op("index", "$dim attr-dict `:` type(results)")
+class Index(OpView):
+    """The loop nest hands its value to the body."""
 
-    def read(self, parser: Parser, draft: Draft) -> None:
-        draft.regions += [fill_body(output.element) for output in draft.operands.get("outputs", ())]
+    dim: Int
+    moves_data = lanewise = True
 
-    def write(self, printer: Printer, view: "Fill") -> None:
-        if any(argument.name for argument in view.body.block.arguments):
-            raise Unprintable
+    def infer(self) -> Type:
+        return index
 
+    def verify_in(self, surroundings: Surroundings) -> None:
+        parent = view_of(surroundings.parent)
+        require(parent is None or isinstance(parent, Structured), "", "must stand directly in a Linalg op's body")
+        if isinstance(parent, Structured):
+            require(0 <= self.dim < parent.loop_count, "", f"there is no loop {self.dim} among {parent.loop_count}")
 
-@linalg.op("fill", f"attr-dict {_OPERANDS_SYNTAX} custom<FillBody> {_RESULTS_SYNTAX}")
-class Fill(OpView):
-    inputs: Operands
-    outputs: Operands
-    body: Body
-    segmented = moves_data = plumbing = True
+    def formula(self) -> str:
+        return f"d{self.dim}"
 
-    def infer(self) -> Sequence[Type]:
-        require(len(self.inputs) == len(self.outputs) == 1, "", "takes one value and one output")
-        value, output = self.inputs[0], self.outputs[0]
-        require(value.type == output.element, "", f"cannot fill {output.type} with {value.type}")
-        return results_of(self.outputs)
-
-    def evaluate(self, machine: Machine, inputs: list[Array], outputs: list[Array]) -> Array:
-        return machine.broadcast(inputs[0], outputs[0].shape)
+    def evaluate(self, machine: Machine) -> Array:
+        raise RunError(f"there is no loop {self.dim} directly around it")
 
 
 Yield = linalg.row("yield", Terminator, TERMINATOR_SYNTAX, parents=("linalg",))

@@ -1,20 +1,59 @@
 """Runs a nest of loops over tensors, with its body on whole arrays."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
-from ...core import affine
 from ...core.affine import AffineMap, Dimension
-from ...core.ops import Block, Op
-from ...errors import RunError
-from ...kernels import reductions
+from ...core.attributes import IntAttr
+from ...core.ops import Block, Op, Value
+from ...core.types import IntType, Type, i1
+from ...kernels import functions, reductions
 from ...kernels.functions import Function
+from ...kernels.sums import Sum, add_up
+from ...limits import enforce
 from ...numerics import Array
 from ..base import view_of
+from ..lanes import counter
 from ..machine import Machine
+from .access import Access, Position, step_index
+
+
+@dataclass(frozen=True)
+class Fold:
+    """An output that is `function(output, the product of factors)`. An array kernel stands in for these `ops`."""
+
+    function: Function
+    factors: tuple[Value, ...]
+    ops: tuple[Op, ...]
+
+    def reduce(self, machine: Machine, factors: Sequence[Array], start: Array, access: Access, element: Type) -> Array:
+        """The output's new lanes."""
+        lengths, kept, reduced = access.lengths, access.loops, access.other_loops
+        first, *others = (x.reshape([1] * (len(lengths) - x.ndim) + list(x.shape)) for x in factors)
+        covered = others[0].shape if others else [1] * len(lengths)
+        spread = [
+            own if other == length else length for own, other, length in zip(first.shape, covered, lengths, strict=True)
+        ]
+        order = [*kept, *reduced]
+        terms = tuple(x.transpose(order) for x in (machine.xp.broadcast_to(first, spread), *others))
+        start = start.transpose(order).reshape([lengths[loop] for loop in kept])
+        if not others:
+            total = reductions.reduce(machine, self.function, terms[0], range(len(kept), len(order)), start, element)
+        elif isinstance(element, IntType):
+            total = add_up(machine, Sum(terms, len(reduced), element)) + start
+        else:
+            total = add_up(machine, Sum(terms, len(reduced), element, element, start))
+        return total.reshape([*start.shape, *[1] * len(reduced)]).transpose(np.argsort(order).tolist())
+
+
+def _function_of(op: Op | None) -> Function | None:
+    view = view_of(op) if op else None
+    return view.function if view and "roundingmode" not in view.op.attributes else None
 
 
 @dataclass(frozen=True)
@@ -25,88 +64,140 @@ class LoopNest:
     body: Block
     input_count: int
 
-    def run(self, machine: Machine, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[Array]:
-        operands = [*inputs, *outputs]
-        lengths = self._lengths(operands)
-        if 0 in lengths:
+    def run(self, machine: Machine, operands: Sequence[Array]) -> list[Array]:
+        lengths, outputs = self._lengths(operands), operands[self.input_count :]
+        if 0 in lengths or not outputs:
             return list(outputs)
-        kept = [self._loops_of(map) for map in self.maps[self.input_count :]]
-        if any(set(loops) != set(kept[0]) for loops in kept):
-            raise RunError("irlens runs a generic only if its outputs vary over the same loops")
-        reduced = [loop for loop in range(len(lengths)) if loop not in kept[0]]
-        lanes = [_over_loops(machine, x, map, lengths) for x, map in zip(operands, self.maps, strict=True)]
-        results = self._reduce(machine, lanes, lengths, reduced) if reduced else machine.map_block(self.body, lanes)
-        shape = [1 if loop in reduced else length for loop, length in enumerate(lengths)]
-        return [
-            machine.broadcast(result, shape).transpose([*loops, *reduced]).reshape(output.shape)
-            for result, loops, output in zip(results, kept, outputs, strict=True)
-        ]
+        accesses = [Access(map, x.shape, lengths) for map, x in zip(self.maps, operands, strict=True)]
+        lanes = [access.lanes(machine, x) for access, x in zip(accesses, operands, strict=True)]
+        lanes += [counter(machine, lengths, loop) for loop in self._counted_loops.values()]
+        written = accesses[self.input_count :]
+        if self._folds is None or not all(access.is_one_to_one for access in written):
+            return self._step_by_step(machine, lanes, written, outputs)
+        if not any(fold and len(fold.factors) == 2 for fold in self._folds):
+            machine.check_size(lengths, 4)
+        computed, results = iter(machine.map_block(self._without_folds, lanes)), []
+        for place, (fold, access, output) in enumerate(zip(self._folds, written, outputs, strict=True)):
+            if fold is None:
+                result = next(computed)
+            else:
+                factors, start = [next(computed) for _ in fold.factors], lanes[self.input_count + place]
+                result = fold.reduce(machine, factors, start, access, self.body.yielded[place].type)
+            results.append(access.with_lanes(machine, output, result))
+        return results
 
-    def _lengths(self, operands: Sequence[Array]) -> list[int]:
-        lengths = [0] * self.maps[0].dimension_count
-        for x, map in zip(operands, self.maps, strict=True):
-            for index, length in zip(map.results, x.shape, strict=True):
-                if isinstance(index, Dimension):
-                    lengths[index.position] = length
-        return lengths
-
-    @staticmethod
-    def _loops_of(map: AffineMap) -> list[int]:
-        loops = [index.position for index in map.results if isinstance(index, Dimension)]
-        if len(set(loops)) + map.results.count(0) != len(map.results):
-            raise RunError(f"irlens cannot write an output through {map}")
-        return loops
-
-    def _reduce(self, machine: Machine, lanes: list[Array], lengths: list[int], reduced: list[int]) -> list[Array]:
-        inputs, totals = lanes[: self.input_count], lanes[self.input_count :]
-        if self._split_reduction is not None:
-            function, terms = self._split_reduction
-            space = machine.broadcast(machine.map_block(terms, inputs)[0], lengths)
-            start = totals[0].squeeze(tuple(reduced))
-            total = reductions.reduce(machine, function, space, reduced, start, self.body.arguments[-1].type)
-            return [machine.xp.expand_dims(total, tuple(reduced))]
-        for position in np.ndindex(*(lengths[loop] for loop in reduced)):
-            at = dict(zip(reduced, position, strict=True))
-            totals = machine.map_block(self.body, [*(_slice(x, at) for x in inputs), *totals])
-        return totals
+    def _lengths(self, operands: Sequence[Array]) -> tuple[int, ...]:
+        lengths = {
+            index.position: length
+            for x, map in zip(operands, self.maps, strict=True)
+            for index, length in zip(map.results, x.shape, strict=True)
+            if isinstance(index, Dimension)
+        }
+        return tuple(lengths[loop] for loop in range(len(lengths)))
 
     @cached_property
-    def _split_reduction(self) -> tuple[Function, Block] | None:
-        """For a body that ends in `f(acc, term)` and uses `acc` nowhere else: f, and a block that gives the term."""
-        body = self.body
-        if len(body.arguments) != self.input_count + 1 or len(body.ops) < 2:
+    def _counted_loops(self) -> dict[Value, int]:
+        """The loop that each `linalg.index` reads."""
+        dims = {op.results[0]: op.attributes.get("dim") for op in self.body.ops if op.name == "linalg.index"}
+        count = self.maps[0].dimension_count
+        return {value: dim.value for value, dim in dims.items() if isinstance(dim, IntAttr) and 0 <= dim.value < count}
+
+    @cached_property
+    def _block(self) -> Block:
+        """The body, taking the loop counters that it reads as further arguments."""
+        ops = tuple(op for op in self.body.ops if self._counted_loops.keys().isdisjoint(op.results))
+        return Block((*self.body.arguments, *self._counted_loops), ops)
+
+    @cached_property
+    def _folds(self) -> list[Fold | None] | None:
+        """For each output its fold, or None if it is written once. None if some output is neither."""
+        folds: list[Fold | None] = []
+        for place, map in enumerate(self.maps[self.input_count :]):
+            is_reduced = bool(Access(map, (), (1,) * map.dimension_count).other_loops)
+            folds.append(self._fold_of(place) if is_reduced else None)
+            if is_reduced and folds[-1] is None:
+                return None
+        return folds
+
+    def _fold_of(self, place: int) -> Fold | None:
+        total, result = self.body.arguments[self.input_count + place], self.body.yielded[place]
+        uses = Counter(value for op in self.body.ops for value in op.inputs())
+        used_once = {op.results[0]: op for op in self.body.ops if len(op.results) == 1 and uses[op.results[0]] == 1}
+        last = used_once.get(result)
+        function = _function_of(last)
+        if last is None or function is None or uses[total] != 1 or total not in last.operands:
             return None
-        *before, last, _ = body.ops
-        total, view = body.arguments[-1], view_of(last)
-        if view is None or view.function is None or not reductions.can_reduce(view.function, total.type):
+        is_signed_boolean = total.type == i1 and function not in (functions.and_, functions.or_)
+        if is_signed_boolean or not reductions.can_reduce(function, total.type):
             return None
-        terms = tuple(operand for operand in last.operands if operand is not total)
-        if last.results != body.yielded or len(terms) != 1 or any(total in op.inputs() for op in before):
-            return None
-        return view.function, Block(body.arguments[:-1], (*before, Op("linalg.yield", terms)))
+        (term,) = (operand for operand in last.operands if operand is not total)
+        if function is functions.add and _function_of(used_once.get(term)) is functions.multiply:
+            return Fold(function, used_once[term].operands, (used_once[term], last))
+        return Fold(function, (term,), (last,))
+
+    @cached_property
+    def _without_folds(self) -> Block:
+        """The body, yielding each fold's factors in place of its result."""
+        pairs = list(zip(self._folds or (), self.body.yielded, strict=True))
+        folded = [op for fold, _ in pairs if fold for op in fold.ops]
+        yielded = tuple(value for fold, result in pairs for value in (fold.factors if fold else (result,)))
+        ops = (op for op in self._block.ops[:-1] if op not in folded)
+        return Block(self._block.arguments, (*ops, Op("linalg.yield", yielded)))
+
+    def _step_by_step(
+        self, machine: Machine, lanes: list[Array], written: Sequence[Access], outputs: Sequence[Array]
+    ) -> list[Array]:
+        """The loops along which one element may be written again run in order; each step is on whole arrays."""
+        lengths = written[0].lengths
+        independent = [set(access.loops if access.is_one_to_one else access.map.positions) for access in written]
+        ordered = [loop for loop in range(len(lengths)) if any(loop not in loops for loops in independent)]
+        enforce("loop_iterations", prod(lengths[loop] for loop in ordered), "running this body step by step")
+        targets = [
+            _Scattered(machine, access, x) if set(access.loops) & set(ordered) else _Carried(machine, access, x)
+            for access, x in zip(written, outputs, strict=True)
+        ]
+        inputs, counters = lanes[: self.input_count], lanes[len(self.maps) :]
+        for position in np.ndindex(*(lengths[loop] for loop in ordered)):
+            at = dict(zip(ordered, position, strict=True))
+            arguments = [x[step_index(x.shape, at)] for x in (*inputs, *counters)]
+            arguments[len(inputs) : len(inputs)] = [target.read(at) for target in targets]
+            for target, result in zip(targets, machine.map_block(self._block, arguments), strict=True):
+                target.write(result)
+        return [target.result() for target in targets]
 
 
-def _slice(x: Array, at: dict[int, int]) -> Array:
-    return x[
-        tuple(
-            slice(at[loop], at[loop] + 1) if loop in at and size > 1 else slice(None)
-            for loop, size in enumerate(x.shape)
-        )
-    ]
+class _Carried:
+    """An output of which every step writes the same lanes."""
+
+    def __init__(self, machine: Machine, access: Access, x: Array) -> None:
+        self._machine, self._access, self._x = machine, access, x
+        self._lanes = access.lanes(machine, x)
+
+    def read(self, at: Position) -> Array:
+        return self._lanes
+
+    def write(self, lanes: Array) -> None:
+        self._lanes = lanes
+
+    def result(self) -> Array:
+        return self._access.with_lanes(self._machine, self._x, self._lanes)
 
 
-def _over_loops(machine: Machine, x: Array, map: AffineMap, lengths: Sequence[int]) -> Array:
-    """`x` with an axis for each loop, of length 1 where it does not vary."""
-    rank = len(lengths)
-    loops = [index.position for index in map.results if isinstance(index, Dimension)]
-    if len(set(loops)) == len(map.results):
-        ordered = x.transpose(sorted(range(x.ndim), key=loops.__getitem__))
-        return ordered.reshape([length if loop in loops else 1 for loop, length in enumerate(lengths)])
-    counters = [
-        np.arange(length).reshape([-1 if axis == loop else 1 for axis in range(rank)])
-        for loop, length in enumerate(lengths)
-    ]
-    indices = [np.asarray(affine.evaluate(index, counters)) + np.zeros([1] * rank, int) for index in map.results]
-    if any(index.min() < 0 or index.max() >= size for index, size in zip(indices, x.shape, strict=True)):
-        raise RunError(f"{map} reads outside an operand of shape {list(x.shape)}")
-    return x[tuple(machine.backend.upload(index) for index in indices)]
+class _Scattered:
+    """An output of which each step writes lanes of its own. `write` replaces those that were last read."""
+
+    def __init__(self, machine: Machine, access: Access, x: Array) -> None:
+        self._machine, self._access = machine, access
+        self._x = x.copy()
+        self._indices: tuple[Array, ...] = ()
+
+    def read(self, at: Position) -> Array:
+        self._indices = self._access.indices(self._machine, at)
+        return self._x[self._indices]
+
+    def write(self, lanes: Array) -> None:
+        self._x = self._x.astype(np.result_type(self._x.dtype, lanes.dtype), copy=False)
+        self._x[self._indices] = lanes
+
+    def result(self) -> Array:
+        return self._x
