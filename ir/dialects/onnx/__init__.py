@@ -1,7 +1,5 @@
 """onnx-mlir's onnx dialect."""
 
-from .base import Constant, NoValue
-from .elementwise import Div, Exp, Sub
-from .reductions import ReduceMax, ReduceSum, Reduction, Softmax
+from ...discovery import import_members
 
-__all__ = ["Constant", "Div", "Exp", "NoValue", "ReduceMax", "ReduceSum", "Reduction", "Softmax", "Sub"]
+import_members(__name__, __path__)

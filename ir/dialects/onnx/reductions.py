@@ -1,23 +1,36 @@
-"""ONNX's reductions, and Softmax."""
+"""ONNX's ops that combine the elements along some axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from ...core.constraints import require
 from ...core.schema import Operand
-from ...core.shapes import is_unique
-from ...core.types import Dim, FloatType, IntType, Type
+from ...core.shapes import without
+from ...core.types import Dim, FloatType, Type, i64, tensor
 from ...kernels import functions, reductions
 from ...kernels.functions import Function
 from ...kernels.sums import sum_over
+from ...kernels.windows import Window, slide
 from ...numerics import Array
-from ..families import FLOATS, INTEGERS
+from ..families import BOOLEANS, FLOATS, Kinds
 from ..machine import Machine
-from .base import NONE, Int, OnnxOp, axis_in, onnx
+from .base import (
+    NUMBERS,
+    Int,
+    OnnxOp,
+    axes_in,
+    axis_in,
+    length_of,
+    onnx,
+    read_ints,
+    require_scalar,
+    unknown_shape,
+    with_size,
+)
+from .terms import ArrayTerm, Compound, Term, array_of
 
 
-@onnx.op("Softmax")
-class Softmax(OnnxOp):
+class AlongAxis(OnnxOp):
     input: Operand
     axis: Int = -1
 
@@ -26,50 +39,211 @@ class Softmax(OnnxOp):
         axis_in(self.input.rank, self.axis)
         return self.input.tensor
 
+    def detail(self) -> str:
+        return f"axis {self.axis}"
+
+
+@onnx.op("Softmax")
+class Softmax(AlongAxis):
     def evaluate(self, machine: Machine, x: Array) -> Array:
         return reductions.softmax(machine, x, axis_in(x.ndim, self.axis), self.input.element)
+
+
+@onnx.op("LogSoftmax")
+class LogSoftmax(AlongAxis, Compound):
+    def expand(self, x: Term) -> Term:
+        axes = [axis_in(x.rank, self.axis)]
+        shifted = x - x.reduce(functions.maximum, axes)
+        return shifted - shifted.apply(functions.exp).sum(axes).apply(functions.log)
+
+    def evaluate(self, machine: Machine, *operands: Array) -> list[Array]:
+        """The largest exponential is 1. Kept out of the sum, it cannot swallow a logarithm near 0."""
+        (x,), xp = operands, machine.xp
+        if x.size == 0:
+            return [x]
+        axis = axis_in(x.ndim, self.axis)
+        shifted = x - x.max(axis=axis, keepdims=True)
+        is_largest = shifted == 0
+        others = sum_over(machine, xp.where(is_largest, 0, xp.exp(shifted)), [axis], self.input.element)
+        ties = (is_largest.sum(axis=axis) - 1).astype(others.dtype)
+        return [shifted - xp.expand_dims(xp.log1p(others + ties), axis)]
+
+
+class Reduction(OnnxOp):
+    data: Operand
+    axes: Operand | None = None
+    keepdims: Int = 1
+    noop_with_empty_axes: Int = 0
+    kinds: ClassVar[Kinds] = NUMBERS
+
+    def over(self, x: Term, axes: Sequence[int]) -> Term:
+        """The result, with the reduced axes kept."""
+        raise NotImplementedError
+
+    def infer(self) -> Type:
+        self.kinds.require(self.data)
+        data, given = self.data.tensor, self.ints_of(self.axes)
+        if given is not None:
+            return data.with_shape(self.result_shape(data.shape, self.reduced_axes(given, data.rank)))
+        assert self.axes is not None
+        dropped = 0 if self.keepdims else length_of(self.axes)
+        return data.with_shape(None if dropped is None else unknown_shape(data.rank - dropped))
+
+    def reduced_axes(self, given: Sequence[int], rank: int) -> list[int]:
+        return sorted(axes_in(rank, given)) if given or self.noop_with_empty_axes else list(range(rank))
+
+    def result_shape(self, shape: Sequence[Dim], axes: Sequence[int]) -> list[Dim]:
+        return [1 if axis in axes else size for axis, size in enumerate(shape) if self.keepdims or axis not in axes]
+
+    def evaluate(self, machine: Machine, x: Array, given: Array | None) -> Array:
+        axes = self.reduced_axes(read_ints(machine, given), x.ndim)
+        reduced = self.over(ArrayTerm(machine, x, self.data.element), axes)
+        return array_of(reduced).reshape(self.result_shape(x.shape, axes))
+
+
+class SimpleReduction(Reduction):
+    combiner: ClassVar[Function]
+
+    def over(self, x: Term, axes: Sequence[int]) -> Term:
+        return x.reduce(self.combiner, axes)
+
+
+ReduceSum = onnx.row("ReduceSum", SimpleReduction, combiner=functions.add)
+ReduceProd = onnx.row("ReduceProd", SimpleReduction, combiner=functions.multiply)
+ReduceMax = onnx.row("ReduceMax", SimpleReduction, combiner=functions.maximum, kinds=BOOLEANS | NUMBERS)
+ReduceMin = onnx.row("ReduceMin", SimpleReduction, combiner=functions.minimum, kinds=BOOLEANS | NUMBERS)
+BY_COMBINER = {view.combiner: view for view in (ReduceSum, ReduceProd, ReduceMax, ReduceMin)}
+
+
+@onnx.op("ReduceMean")
+class ReduceMean(Reduction):
+    def over(self, x: Term, axes: Sequence[int]) -> Term:
+        return x.mean(axes)
+
+
+class CompoundReduction(Reduction):
+    """A formula around a simple reduction."""
+
+
+def compound(name: str, kinds: Kinds, over: Callable[[Term, Sequence[int]], Term]) -> None:
+    onnx.row(name, CompoundReduction, kinds=kinds, over=staticmethod(over))
+
+
+def _log_sum_exp(x: Term, axes: Sequence[int]) -> Term:
+    largest = x.reduce(functions.maximum, axes)
+    shift = largest.where((largest - largest).apply(functions.equal, 0), 0)  # an infinite shift would give NaN
+    return (x - shift).apply(functions.exp).sum(axes).apply(functions.log) + shift
+
+
+compound("ReduceL1", NUMBERS, lambda x, axes: x.apply(functions.absolute).sum(axes))
+compound("ReduceL2", FLOATS, lambda x, axes: (x * x).sum(axes).apply(functions.sqrt))
+compound("ReduceSumSquare", NUMBERS, lambda x, axes: (x * x).sum(axes))
+compound("ReduceLogSum", FLOATS, lambda x, axes: x.sum(axes).apply(functions.log))
+compound("ReduceLogSumExp", FLOATS, _log_sum_exp)
+
+
+class GlobalPool(Compound):
+    x: Operand
+
+    def infer(self) -> Type:
+        FLOATS.require(self.x)
+        require(self.x.rank >= 2, "", "its input needs a batch axis and a channel axis")
+        return self.x.tensor.with_shape([*self.x.shape[:2], *[1] * (self.x.rank - 2)])
+
+
+@onnx.op("GlobalAveragePool")
+class GlobalAveragePool(GlobalPool):
+    def expand(self, x: Term) -> Term:
+        return x.mean(range(2, x.rank))
+
+
+@onnx.op("GlobalMaxPool")
+class GlobalMaxPool(GlobalPool):
+    def expand(self, x: Term) -> Term:
+        return x.reduce(functions.maximum, range(2, x.rank))
+
+
+class ArgExtreme(OnnxOp):
+    data: Operand
+    axis: Int = 0
+    keepdims: Int = 1
+    select_last_index: Int = 0
+    largest: ClassVar[bool]
+
+    def infer(self) -> Type:
+        NUMBERS.require(self.data)
+        shape, axis = self.data.shape, axis_in(self.data.rank, self.axis)
+        require(shape[axis] != 0, "", f"axis {axis} is empty")
+        return tensor(with_size(shape, axis, 1) if self.keepdims else without(shape, [axis]), i64)
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        xp, axis = machine.xp, axis_in(x.ndim, self.axis)
+        find = xp.argmax if self.largest else xp.argmin
+        found = x.shape[axis] - 1 - find(xp.flip(x, axis), axis) if self.select_last_index else find(x, axis)
+        return xp.expand_dims(found, axis) if self.keepdims else found
 
     def detail(self) -> str:
         return f"axis {self.axis}"
 
 
-class Reduction(OnnxOp):
-    data: Operand
-    axes: Operand
-    keepdims: Int = 1
-    noop_with_empty_axes: Int = 0
-    combiner: ClassVar[Function]
+onnx.row("ArgMax", ArgExtreme, largest=True)
+onnx.row("ArgMin", ArgExtreme, largest=False)
 
-    def verify(self) -> None:
-        (INTEGERS | FLOATS).require(self.data)
-        require(self.axes.type == NONE or INTEGERS.includes(self.axes.element), "", "its axes must be integers or none")
-        require(self.result.tensor.element == self.data.tensor.element, "", "it cannot change the element type")
 
-    def reduced_axes(self, given: Sequence[int], rank: int) -> list[int]:
-        axes = sorted(axis_in(rank, axis) for axis in given)
-        require(is_unique(axes), "", f"axes {list(given)} repeat")
-        return axes if axes or self.noop_with_empty_axes else list(range(rank))
+@onnx.op("TopK")
+class TopK(OnnxOp):
+    """Of equal elements, the earlier comes first."""
 
-    def result_shape(self, shape: Sequence[Dim], axes: Sequence[int]) -> list[Dim]:
-        return [1 if axis in axes else size for axis, size in enumerate(shape) if self.keepdims or axis not in axes]
+    x: Operand
+    k: Operand
+    axis: Int = -1
+    largest: Int = 1
+    sorted: Int = 1
+    moves_data = True
 
-    def start(self, element: Type) -> float:
-        """The value that changes nothing when combined. A format without -inf has its lowest finite value."""
-        if self.combiner is functions.add:
-            return 0
-        assert isinstance(element, FloatType | IntType)
-        return element.format.lowest if isinstance(element, FloatType) else element.min
+    def checked(self, count: int, length: Dim) -> int:
+        require(count >= 0 and (length is None or count <= length), "", f"cannot take {count} of {length} elements")
+        return count
 
-    def evaluate(self, machine: Machine, x: Array, given: Array | None) -> Array:
-        axes, element = self.reduced_axes(() if given is None else machine.ints(given), x.ndim), self.data.element
-        if self.combiner is functions.add:
-            result = sum_over(machine, x, axes, element)
+    def infer(self) -> Sequence[Type]:
+        NUMBERS.require(self.x)
+        require_scalar(self.k)
+        axis, given = axis_in(self.x.rank, self.axis), self.ints_of(self.k)
+        shape = with_size(self.x.shape, axis, self.checked(given[0], self.x.shape[axis]) if given else None)
+        return [tensor(shape, self.x.element), tensor(shape, i64)]
+
+    def evaluate(self, machine: Machine, x: Array, k: Array) -> list[Array]:
+        xp, axis = machine.xp, axis_in(x.ndim, self.axis)
+        count = self.checked(machine.ints(k)[0], x.shape[axis])
+        if self.largest:
+            order = x.shape[axis] - 1 - xp.flip(xp.argsort(xp.flip(x, axis), axis, kind="stable"), axis)
         else:
-            computed_in = FloatType(machine.format_of(element)) if isinstance(element, FloatType) else element
-            start = machine.full((), self.start(computed_in), element)
-            result = reductions.reduce(machine, self.combiner, x, axes, start, element)
-        return result.reshape(self.result_shape(x.shape, axes))
+            order = xp.argsort(x, axis, kind="stable")
+        chosen = xp.take(order, xp.arange(count), axis)
+        return [xp.take_along_axis(x, chosen, axis), chosen]
 
 
-ReduceMax = onnx.row("ReduceMax", Reduction, combiner=functions.maximum)
-ReduceSum = onnx.row("ReduceSum", Reduction, combiner=functions.add)
+@onnx.op("CumSum")
+class CumSum(OnnxOp):
+    x: Operand
+    axis: Operand
+    exclusive: Int = 0
+    reverse: Int = 0
+
+    def infer(self) -> Type:
+        NUMBERS.require(self.x)
+        require_scalar(self.axis)
+        axes_in(self.x.rank, self.ints_of(self.axis) or ())
+        return self.x.tensor
+
+    def evaluate(self, machine: Machine, x: Array, given: Array) -> Array:
+        xp, axis = machine.xp, axis_in(x.ndim, machine.ints(given)[0])
+        x = xp.flip(x, axis) if self.reverse else x
+        if isinstance(self.x.element, FloatType):
+            skipped = int(bool(self.exclusive))
+            prefix = Window(x.shape[axis], low=x.shape[axis] - 1 + skipped, high=-skipped)
+            prefixes = slide(machine, x, with_size([Window()] * x.ndim, axis, prefix), 0) if x.size else x
+            totals = sum_over(machine, prefixes, range(x.ndim, prefixes.ndim), self.x.element)
+        else:
+            totals = xp.cumsum(x, axis) - x if self.exclusive else xp.cumsum(x, axis)
+        return xp.flip(totals, axis) if self.reverse else totals

@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 
-from ..core.attributes import Elements, IntAttr
-from ..core.ops import Value
-from ..core.shapes import without
-from ..core.types import TensorType, index, tensor
-from ..dialects import arith, onnx, shape, stablehlo
-from ..dialects.base import OpView
-from ..dialects.onnx.base import NONE, axis_in
-from ..dialects.onnx.elementwise import Broadcasting
-from ..dialects.stablehlo.regions.reduce import applying
-from ..kernels import functions
-from .builder import Builder
-from .registry import rule_pass
-from .rules import Declined, Outcome, RuleBuilder, rule
+from ...core.attributes import Elements, IntAttr
+from ...core.ops import Value
+from ...core.shapes import without
+from ...core.types import TensorType, index, tensor
+from ...dialects import arith, shape, stablehlo
+from ...dialects.base import OpView
+from ...dialects.onnx.base import Constant, axis_in
+from ...dialects.onnx.elementwise import Broadcasting
+from ...dialects.onnx.reductions import SimpleReduction, Softmax
+from ...dialects.onnx.terms import identity_of
+from ...dialects.stablehlo.regions.reduce import applying
+from ...kernels import functions
+from ..builder import Builder
+from ..registry import rule_pass
+from ..rules import Declined, Outcome, RuleBuilder, rule
+from .knowledge import informed
 
 to_stablehlo = rule_pass("convert-onnx-to-stablehlo", "Lower ONNX ops to StableHLO.")
 _BY_FUNCTION: dict[object, type[OpView]] = {
@@ -27,8 +30,8 @@ _BY_FUNCTION: dict[object, type[OpView]] = {
 
 
 @to_stablehlo.add
-@rule(onnx.Softmax, exact=False)
-def softmax_directly(softmax: onnx.Softmax, build: Builder) -> Outcome:
+@rule(Softmax, exact=False)
+def softmax_directly(softmax: Softmax, build: Builder) -> Outcome:
     """Softmax is exp(x) / sum(exp(x)), as onnx-mlir lowers it. No maximum is subtracted, so exp can overflow."""
     x = softmax.input
     axis = axis_in(x.rank, softmax.axis)
@@ -55,16 +58,16 @@ def lower_elementwise(op: Broadcasting, build: Builder) -> Outcome:
 
 
 @to_stablehlo.add
-@rule(onnx.Reduction, exact=False)
-def lower_reduction(op: onnx.Reduction, build: RuleBuilder) -> Outcome:
+@rule(SimpleReduction, exact=False)
+def lower_reduction(op: SimpleReduction, build: RuleBuilder) -> Outcome:
     """A reduction is `stablehlo.reduce`, whose body adds in the element type, and then a reshape for `keepdims`."""
-    x, given = op.data, build.constant(op.axes)
-    if given is None and op.axes.type != NONE:
+    x, given = op.data, informed(op, build).ints_of(op.axes)
+    if given is None:
         return Declined("its axes are computed, and stablehlo.reduce needs them as an attribute")
-    axes = op.reduced_axes(() if given is None else given.array.reshape(-1).tolist(), x.rank)
+    axes = op.reduced_axes(given, x.rank)
     if not axes:
         return x
-    reduced = _reduce(build, x, _BY_FUNCTION[op.combiner], op.start(x.element), axes)
+    reduced = _reduce(build, x, _BY_FUNCTION[op.combiner], identity_of(op.combiner, x.element), axes)
     if not op.keepdims:
         return reduced
     result = x.tensor.with_shape(op.result_shape(x.shape, axes))
@@ -80,8 +83,8 @@ def lower_reduction(op: onnx.Reduction, build: RuleBuilder) -> Outcome:
 
 
 @to_stablehlo.add
-@rule(onnx.Constant, exact=True)
-def lower_constant(constant: onnx.Constant, build: Builder) -> Outcome:
+@rule(Constant, exact=True)
+def lower_constant(constant: Constant, build: Builder) -> Outcome:
     """A constant is the same in both dialects."""
     return build(stablehlo.Constant, value=constant.value)
 

@@ -1,0 +1,347 @@
+"""ONNX's ops that read a shape, make a tensor from one, or rearrange a tensor."""
+
+from collections.abc import Sequence
+from math import ceil, isfinite, prod
+
+import numpy as np
+
+from ...core.attributes import Elements
+from ...core.constraints import require
+from ...core.schema import Operand
+from ...core.shapes import broadcast_shapes, dims_agree, is_permutation, shape_text, without
+from ...core.types import Dim, IntType, Shape, TensorType, Type, f32, i1, i64, tensor
+from ...errors import RunError
+from ...numerics import Array
+from ...syntax.fields import Dense, IntList, Text
+from ..machine import Machine
+from .base import (
+    NONE,
+    NUMBERS,
+    Int,
+    OnnxOp,
+    axes_in,
+    axis_in,
+    common_element,
+    length_of,
+    onnx,
+    present,
+    read_ints,
+    require_choice,
+    require_scalar,
+    unknown_shape,
+)
+
+
+def size_of(shape: Sequence[Dim]) -> Dim:
+    return None if None in shape else prod(size or 0 for size in shape)
+
+
+def require_sizes(sizes: Sequence[Dim]) -> None:
+    require(all(size is None or size >= 0 for size in sizes), "", f"{list(sizes)} has a negative size")
+
+
+class ShapeQuery(OnnxOp):
+    data: Operand
+    plumbing = reads_only_shapes = True
+
+    def axes(self, rank: int) -> Sequence[int]:
+        """The axes whose sizes it gives."""
+        raise NotImplementedError
+
+    def infer(self) -> Type:
+        return tensor([None if self.data.tensor.dims is None else len(self.axes(self.data.rank))], i64)
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return machine.index_array([x.shape[axis] for axis in self.axes(x.ndim)])
+
+
+@onnx.op("Shape")
+class ShapeOf(ShapeQuery):
+    start: Int = 0
+    end: Int | None = None
+
+    def axes(self, rank: int) -> Sequence[int]:
+        return range(rank)[self.start : self.end]
+
+
+@onnx.op("Dim")
+class DimOf(ShapeQuery):
+    axis: Int = 0
+
+    def axes(self, rank: int) -> Sequence[int]:
+        return [axis_in(rank, self.axis)]
+
+
+@onnx.op("Size")
+class Size(OnnxOp):
+    data: Operand
+    plumbing = reads_only_shapes = True
+
+    def infer(self) -> Type:
+        return tensor((), i64)
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return machine.index_array(x.size)
+
+
+@onnx.op("ConstantOfShape")
+class ConstantOfShape(OnnxOp):
+    shape: Operand
+    value: Dense = Elements.of(0, tensor([1], f32))
+    moves_data = True
+
+    def infer(self) -> Type:
+        require(self.value.type.size == 1, "", "its value must be one element")
+        sizes = self.ints_of(self.shape)
+        require_sizes(sizes or ())
+        return TensorType(unknown_shape(length_of(self.shape)) if sizes is None else sizes, self.value.type.element)
+
+    def evaluate(self, machine: Machine, shape: Array) -> Array:
+        return machine.broadcast(machine.constant(self.value).reshape(()), machine.ints(shape))
+
+
+@onnx.op("Range")
+class Range(OnnxOp):
+    start: Operand
+    limit: Operand
+    delta: Operand
+    stash_type: Int = 1
+
+    @staticmethod
+    def count(start: float, limit: float, delta: float) -> int:
+        require(delta != 0 and isfinite((limit - start) / delta), "", f"cannot go from {start} to {limit} by {delta}")
+        return max(int(-((start - limit) // delta)) if isinstance(delta, int) else ceil((limit - start) / delta), 0)
+
+    def infer(self) -> Type:
+        NUMBERS.require(self.start)
+        require_scalar(*self.op.operands)
+        element = common_element(*self.op.operands)
+        bounds = [known.array.item() for known in map(self.known, self.op.operands) if known]
+        return tensor([self.count(*bounds) if len(bounds) == 3 and isinstance(element, IntType) else None], element)
+
+    def evaluate(self, machine: Machine, start: Array, limit: Array, delta: Array) -> Array:
+        count = self.count(*(machine.backend.download(x).item() for x in (start, limit, delta)))
+        machine.check_size([count])
+        return start.reshape(()) + machine.xp.arange(count) * delta.reshape(())
+
+
+@onnx.op("Identity")
+class Identity(OnnxOp):
+    input: Operand
+    moves_data = True
+
+    def infer(self) -> Type:
+        return self.input.type
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return x
+
+
+@onnx.op("Dropout")
+class Dropout(OnnxOp):
+    data: Operand
+    ratio: Operand | None = None
+    training_mode: Operand | None = None
+    seed: Int | None = None
+    moves_data = True
+
+    def infer(self) -> Sequence[Type]:
+        require_scalar(self.ratio, self.training_mode)
+        return self.wanted([self.data.tensor, self.data.tensor.with_element(i1)], NONE)
+
+    def evaluate(self, machine: Machine, x: Array, ratio: Array | None, training: Array | None) -> list[Array | None]:
+        if any(read_ints(machine, training)) and (ratio is None or bool((ratio != 0).any())):
+            raise RunError("in training mode it drops elements at random, and irlens runs only inference")
+        return self.wanted([x, machine.full(x.shape, True, i1)], None)
+
+
+class Reshaping(OnnxOp):
+    """Keeps the elements in their order. A second operand, if there is one, says how."""
+
+    data: Operand
+    moves_data = True
+
+    def result_shape(self, shape: Shape, given: Sequence[int]) -> Shape | None:
+        raise NotImplementedError
+
+    def result_rank(self, count: int) -> int:
+        """From the number of entries of the second operand alone."""
+        raise NotImplementedError
+
+    def infer(self) -> TensorType:
+        data, operands = self.data.tensor, self.op.operands
+        given = self.ints_of(operands[1]) if len(operands) > 1 else ()
+        if given is not None:
+            return data.with_shape(self.result_shape(data.shape, given))
+        count = length_of(operands[1])
+        return data.with_shape(None if count is None else unknown_shape(self.result_rank(count)))
+
+    def evaluate(self, machine: Machine, x: Array, given: Array | None = None) -> Array:
+        return x.reshape(self.result_shape(x.shape, read_ints(machine, given)))
+
+
+@onnx.op("Reshape")
+class Reshape(Reshaping):
+    shape: Operand
+    allowzero: Int = 0
+
+    def result_rank(self, count: int) -> int:
+        return count
+
+    def result_shape(self, shape: Shape, given: Sequence[Dim]) -> Shape:
+        """0 copies the size at its position, and -1 takes what is left. None is an entry that is not known."""
+        require(given.count(-1) <= 1, "", "only one size can be -1")
+        copied = [] if self.allowzero else [axis for axis, size in enumerate(given) if size == 0]
+        require(all(axis < len(shape) for axis in copied), "", f"a 0 in {list(given)} has no size to copy")
+        sizes = [shape[axis] if axis in copied else size for axis, size in enumerate(given) if size != -1]
+        require_sizes(sizes)
+        complaint = f"cannot reshape {shape_text(shape)} into {list(given)}"
+        if -1 not in given:
+            require(dims_agree(size_of(shape), size_of(sizes)), "", complaint)
+            return tuple(sizes)
+        position = given.index(-1)
+        # A copied size cancels, even if it is not known.
+        total, taken = size_of(without(shape, copied)), size_of(without(given, [position, *copied]))
+        require(taken != 0 and (total is None or taken is None or total % taken == 0), "", complaint)
+        return (*sizes[:position], total // taken if total is not None and taken else None, *sizes[position:])
+
+
+@onnx.op("Flatten")
+class Flatten(Reshaping):
+    axis: Int = 1
+
+    def result_shape(self, shape: Shape, given: Sequence[int]) -> Shape:
+        require(-len(shape) <= self.axis <= len(shape), "", f"axis {self.axis} is outside a rank of {len(shape)}")
+        return size_of(shape[: self.axis]), size_of(shape[self.axis :])
+
+
+@onnx.op("Squeeze")
+class Squeeze(Reshaping):
+    axes: Operand | None = None
+
+    def result_rank(self, count: int) -> int:
+        return self.data.rank - count
+
+    def result_shape(self, shape: Shape, given: Sequence[int]) -> Shape | None:
+        if present(self.axes) is None:
+            return None if None in shape else tuple(size for size in shape if size != 1)
+        axes = axes_in(len(shape), given)
+        require(all(shape[axis] in (1, None) for axis in axes), "", f"axes {axes} of {shape_text(shape)} are not all 1")
+        return without(shape, axes)
+
+
+@onnx.op("Unsqueeze")
+class Unsqueeze(Reshaping):
+    axes: Operand
+
+    def result_rank(self, count: int) -> int:
+        return self.data.rank + count
+
+    def result_shape(self, shape: Shape, given: Sequence[int]) -> Shape:
+        rank, sizes = len(shape) + len(given), iter(shape)
+        axes = axes_in(rank, given)
+        return tuple(1 if axis in axes else next(sizes) for axis in range(rank))
+
+
+@onnx.op("Transpose")
+class Transpose(OnnxOp):
+    data: Operand
+    perm: IntList | None = None
+    moves_data = True
+
+    def order(self, rank: int) -> Sequence[int]:
+        order = range(rank)[::-1] if self.perm is None else self.perm
+        require(is_permutation(order, rank), "", f"perm {list(order)} is not a permutation of {rank} axes")
+        return order
+
+    def infer(self) -> Type:
+        return self.data.tensor.with_shape(self.data.shape[axis] for axis in self.order(self.data.rank))
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return x.transpose(tuple(self.order(x.ndim)))
+
+    def detail(self) -> str:
+        return "" if self.perm is None else str(list(self.perm))
+
+
+@onnx.op("Expand")
+class Expand(OnnxOp):
+    input: Operand
+    shape: Operand
+    moves_data = True
+
+    def infer(self) -> Type:
+        given = self.ints_of(self.shape)
+        sizes = unknown_shape(length_of(self.shape)) if given is None else given
+        require_sizes(sizes or ())
+        return self.input.tensor.with_shape(None if sizes is None else broadcast_shapes(self.input.shape, sizes))
+
+    def evaluate(self, machine: Machine, x: Array, shape: Array) -> Array:
+        return machine.broadcast(x, [size or 0 for size in broadcast_shapes(x.shape, machine.ints(shape))])
+
+
+@onnx.op("Tile")
+class Tile(OnnxOp):
+    input: Operand
+    repeats: Operand
+    moves_data = True
+
+    def result_shape(self, shape: Shape, repeats: Sequence[int]) -> Shape:
+        require(len(repeats) == len(shape), "", f"it needs {len(shape)} repeats, one for each axis")
+        require_sizes(repeats)
+        return tuple(size_of(pair) for pair in zip(shape, repeats, strict=True))
+
+    def infer(self) -> Type:
+        input, repeats = self.input.tensor, self.ints_of(self.repeats)
+        return input.with_shape(
+            unknown_shape(input.rank) if repeats is None else self.result_shape(input.shape, repeats)
+        )
+
+    def evaluate(self, machine: Machine, x: Array, given: Array) -> Array:
+        repeats = machine.ints(given)
+        machine.check_size([size or 0 for size in self.result_shape(x.shape, repeats)], x.itemsize)
+        return machine.xp.tile(x, repeats)
+
+
+class BlockShuffle(OnnxOp):
+    """Trades channels for height and width."""
+
+    input: Operand
+    blocksize: Int
+    mode: Text = "DCR"
+    moves_data = True
+
+    @property
+    def depth_order(self) -> tuple[int, ...]:
+        """`[N, C, H, row, W, column]` transposed by this has the row and the column beside the channel."""
+        return (0, 3, 5, 1, 2, 4) if self.mode == "DCR" else (0, 1, 3, 5, 2, 4)
+
+    def rescaled(self, up: Sequence[int], down: Sequence[int]) -> Type:
+        require_choice("mode", self.mode, "DCR", "CRD")
+        require(self.input.rank == 4 and self.blocksize > 0, "", "it needs a rank of 4 and a positive blocksize")
+        whole = all((size or 0) % divisor == 0 for size, divisor in zip(self.input.shape, down, strict=True))
+        require(whole, "", f"{self.input.type} does not divide into blocks of {self.blocksize}")
+        return self.input.tensor.with_shape(map(lambda size, a, b: size and size * a // b, self.input.shape, up, down))
+
+
+@onnx.op("DepthToSpace")
+class DepthToSpace(BlockShuffle):
+    def infer(self) -> Type:
+        return self.rescaled([1, 1, self.blocksize, self.blocksize], [1, self.blocksize**2, 1, 1])
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        (batch, depth, height, width), block = x.shape, self.blocksize
+        spread = (batch, depth // block**2, height, block, width, block)
+        blocks = x.reshape([spread[axis] for axis in self.depth_order]).transpose(np.argsort(self.depth_order).tolist())
+        return blocks.reshape(*spread[:2], height * block, width * block)
+
+
+@onnx.op("SpaceToDepth")
+class SpaceToDepth(BlockShuffle):
+    def infer(self) -> Type:
+        return self.rescaled([1, self.blocksize**2, 1, 1], [1, 1, self.blocksize, self.blocksize])
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        (batch, depth, height, width), block = x.shape, self.blocksize
+        blocks = x.reshape(batch, depth, height // block, block, width // block, block).transpose(self.depth_order)
+        return blocks.reshape(batch, depth * block**2, height // block, width // block)

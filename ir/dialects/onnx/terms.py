@@ -1,0 +1,204 @@
+"""Ops that ONNX defines by a formula over simpler ones. One statement of it serves both to run and to decompose."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...core.constraints import require
+from ...core.types import FloatType, IntType, Type
+from ...kernels import functions, reductions
+from ...kernels.conversions import convert
+from ...kernels.functions import Function
+from ...kernels.products import matmul
+from ...kernels.sums import sum_over
+from ...numerics import Array
+from ..machine import Machine
+from .base import OnnxOp
+
+Factor: TypeAlias = "Term | float"
+
+
+class Term(ABC):
+    """A tensor in a formula: an array during a run, and a value of the IR in a pass."""
+
+    @property
+    @abstractmethod
+    def element(self) -> Type: ...
+
+    @property
+    @abstractmethod
+    def rank(self) -> int: ...
+
+    @abstractmethod
+    def number(self, value: float) -> "Term":
+        """A scalar of this term's element type."""
+
+    @abstractmethod
+    def combine(self, function: Function, operands: Sequence["Term"]) -> "Term":
+        """An elementwise function of operands that broadcast together."""
+
+    @abstractmethod
+    def reduce(self, combiner: Function, axes: Sequence[int]) -> "Term":
+        """The reduced axes stay, with size 1."""
+
+    @abstractmethod
+    def mean(self, axes: Sequence[int]) -> "Term": ...
+
+    @abstractmethod
+    def cast(self, element: Type) -> "Term": ...
+
+    @abstractmethod
+    def unsqueeze(self, axes: Sequence[int]) -> "Term": ...
+
+    @abstractmethod
+    def squeeze(self, axes: Sequence[int]) -> "Term": ...
+
+    @abstractmethod
+    def transposed(self) -> "Term":
+        """With its last two axes swapped."""
+
+    @abstractmethod
+    def __matmul__(self, other: "Term") -> "Term": ...
+
+    def apply(self, function: Function, *others: Factor) -> "Term":
+        return self.combine(function, [self, *map(self._term, others)])
+
+    def sum(self, axes: Sequence[int]) -> "Term":
+        return self.reduce(functions.add, axes)
+
+    def where(self, condition: "Term", otherwise: Factor) -> "Term":
+        return self.combine(functions.select, [condition, self, self._term(otherwise)])
+
+    def clip(self, low: Factor, high: Factor) -> "Term":
+        return self.apply(functions.maximum, low).apply(functions.minimum, high)
+
+    def _term(self, factor: Factor) -> "Term":
+        if isinstance(factor, Term):
+            return factor
+        if isinstance(self.element, IntType):
+            fits = float(factor).is_integer() and self.element.min <= factor <= self.element.max
+            require(fits, "", f"{factor} is not a value of {self.element}")
+        return self.number(factor)
+
+    def __add__(self, other: Factor) -> "Term":
+        return self.apply(functions.add, other)
+
+    def __sub__(self, other: Factor) -> "Term":
+        return self.apply(functions.subtract, other)
+
+    def __mul__(self, other: Factor) -> "Term":
+        return self if other == 1 else self.apply(functions.multiply, other)
+
+    def __truediv__(self, other: Factor) -> "Term":
+        return self if other == 1 else self.apply(functions.divide, other)
+
+    def __neg__(self) -> "Term":
+        return self.apply(functions.negate)
+
+    def __lt__(self, other: Factor) -> "Term":
+        return self.apply(functions.less, other)
+
+    def __gt__(self, other: Factor) -> "Term":
+        return self.apply(functions.greater, other)
+
+
+def identity_of(combiner: Function, element: Type) -> float:
+    """The value that changes nothing when combined. A format without infinity has its last finite value."""
+    if combiner in (functions.add, functions.multiply):
+        return int(combiner is functions.multiply)
+    assert isinstance(element, FloatType | IntType)
+    if isinstance(element, IntType):
+        return element.min if combiner is functions.maximum else element.max
+    return element.format.lowest if combiner is functions.maximum else -element.format.lowest
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayTerm(Term):
+    """Nothing is rounded to the element type on the way, as in a fused kernel, except by a `cast`."""
+
+    machine: Machine
+    array: Array
+    type: Type
+
+    @property
+    def element(self) -> Type:
+        return self.type
+
+    @property
+    def rank(self) -> int:
+        return int(self.array.ndim)
+
+    def _holding(self, array: Array) -> "ArrayTerm":
+        return replace(self, array=self.machine.xp.asarray(array))
+
+    def number(self, value: float) -> Term:
+        return self._holding(self.machine.backend.upload(np.asarray(value, self.array.dtype)))
+
+    def combine(self, function: Function, operands: Sequence[Term]) -> Term:
+        return self._holding(function(self.machine, self.type, *map(array_of, operands)))
+
+    def reduce(self, combiner: Function, axes: Sequence[int]) -> Term:
+        machine, x, element = self.machine, self.array, self.type
+        if combiner is functions.add:
+            reduced = sum_over(machine, x, axes, element)
+        elif combiner is functions.multiply:
+            reduced = x.prod(axis=tuple(axes))
+        else:
+            computed_in = FloatType(machine.format_of(element)) if isinstance(element, FloatType) else element
+            start = machine.full((), identity_of(combiner, computed_in), element)
+            reduced = reductions.reduce(machine, combiner, x, axes, start, element)
+        return self._holding(reduced).unsqueeze(axes)
+
+    def mean(self, axes: Sequence[int]) -> Term:
+        return self.sum(axes) / self._count(axes)
+
+    def _count(self, axes: Sequence[int]) -> Term:
+        """In the type of a total, since a narrow element type may not hold it."""
+        dtype = np.int64 if isinstance(self.type, IntType) else self.array.dtype
+        count = prod(self.array.shape[axis] for axis in axes)
+        return self._holding(self.machine.backend.upload(np.asarray(count, dtype)))
+
+    def cast(self, element: Type) -> Term:
+        if element == self.type:
+            return self
+        return ArrayTerm(
+            self.machine, self.machine.settle(convert(self.machine, self.array, element), element), element
+        )
+
+    def unsqueeze(self, axes: Sequence[int]) -> Term:
+        return self._holding(self.machine.xp.expand_dims(self.array, tuple(axes)))
+
+    def squeeze(self, axes: Sequence[int]) -> Term:
+        return self._holding(self.array.squeeze(tuple(axes)))
+
+    def transposed(self) -> Term:
+        return self._holding(self.array.swapaxes(-1, -2))
+
+    def __matmul__(self, other: Term) -> Term:
+        return self._holding(matmul(self.machine, self.array, array_of(other), self.type))
+
+
+def array_of(term: Term) -> Array:
+    assert isinstance(term, ArrayTerm)
+    return term.array
+
+
+class Compound(OnnxOp):
+    """An op whose meaning is `expand`."""
+
+    def expand(self, *operands: Any, **_: Any) -> Term | list[Term]:
+        """Takes a term for each operand, or None for one that is left out, and gives the results that are asked for."""
+        raise NotImplementedError
+
+    def evaluate(self, machine: Machine, *groups: Array | list[Array] | None) -> list[Array | None]:
+        arrays = [x for group in groups for x in (group if isinstance(group, list) else [group])]
+        terms = [
+            None if x is None else ArrayTerm(machine, x, value.element)
+            for x, value in zip(arrays, self.op.operands, strict=False)
+        ]
+        expanded = self.expand(*terms)
+        return self.wanted([*map(array_of, expanded if isinstance(expanded, list) else [expanded])], None)

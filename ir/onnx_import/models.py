@@ -1,0 +1,60 @@
+"""From a file or a `ModelProto` to a module with one function."""
+
+import os
+from pathlib import Path
+
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+from onnx import ModelProto, ValueInfoProto, load_model_from_string
+
+from ..core.attributes import Attribute, Dictionary
+from ..core.locations import Location
+from ..core.module import Module
+from ..core.ops import Op, Region, Value, types_of
+from ..core.types import FunctionType
+from ..errors import Error
+from .graphs import GraphImporter, opsets_of
+from .protos import TensorReader, type_from, unique_name
+
+
+def import_model(source: object) -> Module:
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    model = source if path is None else _read(path)
+    what = "the model" if path is None else str(path)
+    if not isinstance(model, ModelProto) or not model.graph.output:
+        raise Error(f"{what} is not an ONNX model: it has no graph with outputs")
+    if not model.opset_import:
+        raise Error(f"{what} names no opset, so what its ops mean is not known")
+    graph, taken = model.graph, set[str]()
+    initialized = {initializer.name for initializer in graph.initializer}
+    inputs = [info for info in graph.input if info.name not in initialized]
+    arguments = {
+        info.name: Value(type_from(info.type), "%" + unique_name(info.name, "arg", taken), Location("name", info.name))
+        for info in inputs
+    }
+    importer = GraphImporter(TensorReader(path), model.functions)
+    body = importer.region(graph, arguments, importer.top_scope(opsets_of(model.opset_import)), "func.return")
+    attributes: dict[str, Attribute] = {
+        "sym_name": "main",
+        "function_type": FunctionType(body.block.argument_types, types_of(body.block.yielded)),
+        "res_attrs": tuple(map(_description, graph.output)),
+    }
+    if inputs:
+        attributes["arg_attrs"] = tuple(map(_description, inputs))
+    function = Op("func.func", attributes=Dictionary(attributes), regions=(body,))
+    return Module(Op("builtin.module", regions=(Region.of((), [function]),)))
+
+
+def _read(path: Path) -> ModelProto:
+    try:
+        return load_model_from_string(path.read_bytes())
+    except OSError as error:
+        raise Error(f"cannot read {path}: {error.strerror}") from None
+    except DecodeError:
+        raise Error(f"{path} is not an ONNX model, or is cut short") from None
+
+
+def _description(info: ValueInfoProto) -> Dictionary:
+    """Its name and its symbolic dimensions, as onnx-mlir records them."""
+    dims = enumerate(info.type.tensor_type.shape.dim)
+    symbols = ",".join(f"{axis}:{dim.dim_param}" for axis, dim in dims if dim.dim_param)
+    return Dictionary({"onnx.name": info.name} | ({"onnx.dim_params": symbols} if symbols else {}))

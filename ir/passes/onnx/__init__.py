@@ -1,0 +1,5 @@
+"""The passes over the onnx dialect."""
+
+from ...discovery import import_members
+
+import_members(__name__, __path__)
