@@ -86,7 +86,8 @@ _SPECIALS = (
     _Pool("±0", _specials(lambda size, _: size == 0), lambda low, high: (0, 1, -1)),
     _Pool("subnormals", _specials(lambda size, format: 0 < size <= format.smallest_normal)),
     _Pool("the largest values", _specials(lambda size, format: size == format.largest), lambda low, high: (low, high)),
-    _Pool("±inf", _specials(lambda size, _: math.isinf(size))),
+    _Pool("inf", lambda format: [math.inf] * format.has_infinity),
+    _Pool("-inf", lambda format: [-math.inf] * format.has_infinity),
     _Pool("NaN", _specials(lambda size, _: math.isnan(size))),
 )
 _MIXED = _Pool(
