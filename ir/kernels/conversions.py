@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.types import ComplexType, FloatType, IntType, Type
+from ..core.types import ComplexType, FloatType, IntType, QuantType, Type
 from ..errors import RunError
-from ..numerics import F64, Array, decode, encode
+from ..numerics import F64, Array, FloatFormat, decode, encode
 from .arithmetic import Arithmetic
 from .integers import as_unsigned
 
@@ -58,3 +58,38 @@ def from_bits(math: Arithmetic, bits: Array, element: Type) -> Array:
         return math.settle(bits, element)
     carrier = math.backend.carrier(element.format, math.numerics)
     return math.backend.upload(decode(math.backend.download(bits), element.format, carrier))
+
+
+def bitcast(math: Arithmetic, x: Array, source: Type, target: Type) -> Array:
+    """The same bits as another type. Narrower pieces of a wider element lie along the last axis, low bits first."""
+    if source == target:
+        return x
+    if isinstance(source, ComplexType) and isinstance(target, ComplexType):
+        # Each f64 part of the wider number has the bits of one whole narrower number.
+        parts = bitcast(math, math.xp.stack([x.real, x.imag], axis=-1), source.part, target.part)
+        return math.complex(parts[..., 0], parts[..., 1])
+    source, target = (type.storage if isinstance(type, QuantType) else type for type in (source, target))
+    assert isinstance(source, IntType | FloatType)
+    assert isinstance(target, IntType | FloatType)
+    bits, (narrow, wide) = math.xp.asarray(to_bits(math, x, source)), sorted([source.bits, target.bits])
+    shifts = math.xp.arange(0, wide, narrow, dtype=np.uint64)
+    if source.bits > target.bits:
+        bits = (bits[..., None] >> shifts) & np.uint64((1 << narrow) - 1)
+    elif source.bits < target.bits:
+        bits = (bits << shifts).sum(axis=-1, dtype=np.uint64)
+    return from_bits(math, bits, target)
+
+
+def reduce_precision(xp: Any, x: Array, source: FloatFormat, exponent_bits: int, mantissa_bits: int) -> Array:
+    """Values of `source`, rounded to fewer mantissa bits. With fewer exponent bits, there are no subnormals."""
+    size = xp.abs(x.astype(np.float64))
+    if mantissa_bits < source.mantissa_bits:
+        exponent = xp.maximum(xp.frexp(size)[1] - 1, source.min_exponent)
+        steps = xp.ldexp(size, mantissa_bits - exponent)
+        if mantissa_bits == 0:  # the last bit left, which a tie must make even, is the exponent's
+            steps = xp.where((steps == 1.5) & ((exponent + source.bias) % 2 == 0), 1.0, steps)
+        size = xp.ldexp(xp.rint(steps), exponent - mantissa_bits)
+    if exponent_bits < source.exponent_bits:
+        bias = 2 ** (exponent_bits - 1) - 1
+        size = xp.where(size >= 2.0 ** (bias + 1), np.inf, xp.where(size < 2.0 ** (1 - bias), 0.0, size))
+    return xp.copysign(size, x)

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..core.types import Type
+from ..errors import RunError
 from ..numerics import Array
 from . import extremes, integers
 from .arithmetic import Arithmetic
@@ -29,7 +32,12 @@ class Function:
 def function(name: str, apply: Callable[..., Array] | None = None, formula: str | None = None) -> Function:
     """A function of `xp` and its operands: by default `xp`'s own of that name, on one operand."""
     compute = apply or (lambda xp, *operands: getattr(xp, name)(*operands))
-    return Function(name, formula or name + "({})", lambda math, _, *operands: compute(math.xp, *operands))
+    return Function(name, formula or name + "({})", lambda math, _, *xs: compute(math.xp, *map(_widened, xs)))
+
+
+def _widened(x: Array) -> Array:
+    """A complex function takes several steps, so in single precision it would round several times."""
+    return x.astype(np.complex128) if getattr(x, "dtype", None) == np.complex64 else x
 
 
 def bitwise(name: str, apply: Callable[..., Array], formula: str | None = None) -> Function:
@@ -37,9 +45,9 @@ def bitwise(name: str, apply: Callable[..., Array], formula: str | None = None) 
     return Function(name, formula or name + "({})", lambda math, type, *operands: apply(math.xp, type, *operands))
 
 
-def special(name: str) -> Function:
-    """One of `scipy.special`'s, on one operand."""
-    return Function(name, name + "({})", lambda math, _, x: getattr(math.backend.special, name)(x))
+def special(name: str, formula: str | None = None) -> Function:
+    """One of `scipy.special`'s: by default on one operand."""
+    return Function(name, formula or name + "({})", lambda math, _, *xs: getattr(math.backend.special, name)(*xs))
 
 
 def _is_integer(x: Array) -> bool:
@@ -65,17 +73,62 @@ def _round_half_away(xp: Any, x: Array) -> Array:
     return xp.where(xp.abs(x - whole) >= 0.5, whole + xp.sign(x), whole)
 
 
+def _remainder(xp: Any, a: Array, b: Array) -> Array:
+    if a.dtype.kind == "c":
+        raise RunError("the remainder of complex numbers is not defined")
+    return integers.remainder(xp, a, b) if _is_integer(a) else xp.fmod(a, b)
+
+
+def _atan2(xp: Any, y: Array, x: Array) -> Array:
+    if x.dtype.kind != "c":
+        return xp.arctan2(y, x)
+    return -1j * xp.log((x + 1j * y) / xp.sqrt(x * x + y * y))
+
+
+def _cbrt(xp: Any, x: Array) -> Array:
+    return xp.cbrt(xp.abs(x)) * xp.exp(1j * xp.angle(x) / 3) if x.dtype.kind == "c" else xp.cbrt(x)
+
+
+def _log1p(xp: Any, x: Array) -> Array:
+    """NumPy adds the 1 to a complex number first, which loses a small one."""
+    if x.dtype.kind != "c":
+        return xp.log1p(x)
+    near_zero = xp.log1p(x.real * (2 + x.real) + x.imag * x.imag) / 2 + 1j * xp.arctan2(x.imag, 1 + x.real)
+    return xp.where(xp.abs(x) < 0.5, near_zero, xp.log1p(x))
+
+
+def _digamma(math: Arithmetic, _: Type, x: Array) -> Array:
+    return math.xp.where(x == 0, np.nan, math.backend.special.digamma(x))
+
+
+def _polygamma(math: Arithmetic, element: Type, n: Array, x: Array) -> Array:
+    xp, special = math.xp, math.backend.special
+    n, x = n.astype(np.float64), x.astype(np.float64)
+    derivative = (2 * xp.fmod(n, 2) - 1) * special.gamma(n + 1) * special.zeta(n + 1, x)
+    return xp.where((n < 0) | (n != xp.floor(n)), np.nan, xp.where(n == 0, _digamma(math, element, x), derivative))
+
+
+def _next_after(math: Arithmetic, element: Type, x: Array, toward: Array) -> Array:
+    """The least step that f64 can take, carried on to the next value of the format."""
+    xp, format = math.xp, math.format_of(element)
+    nudged = xp.nextafter(x.astype(np.float64), toward.astype(np.float64))
+    size = xp.abs(nudged)
+    last_place = xp.maximum(xp.frexp(size)[1] - 1, format.min_exponent) - format.mantissa_bits
+    steps = xp.ldexp(size, -last_place)
+    outward = xp.ldexp(xp.ceil(steps), last_place)
+    inward = xp.minimum(xp.ldexp(xp.floor(steps), last_place), format.largest)
+    return xp.copysign(xp.where(size < xp.abs(x), inward, outward), nudged)
+
+
 add = function("add", formula="{} + {}")
 subtract = function("subtract", formula="{} − {}")
 multiply = function("multiply", formula="{} × {}")
 divide = function("divide", lambda xp, a, b: integers.divide(xp, a, b) if _is_integer(a) else a / b, "{} / {}")
-remainder = function(
-    "remainder", lambda xp, a, b: integers.remainder(xp, a, b) if _is_integer(a) else xp.fmod(a, b), "rem({}, {})"
-)
+remainder = function("remainder", _remainder, "rem({}, {})")
 power = function(
     "power", lambda xp, a, b: integers.power(xp, a, b) if _is_integer(a) else xp.power(a, b), "pow({}, {})"
 )
-atan2 = function("arctan2", formula="atan2({}, {})")
+atan2 = function("arctan2", _atan2, "atan2({}, {})")
 maximum = function("maximum", extremes.maximum, "max({}, {})")
 minimum = function("minimum", extremes.minimum, "min({}, {})")
 maximum_number = function("maximum_number", lambda xp, a, b: extremes.maximum(xp, a, b, True), "max({}, {})")
@@ -87,19 +140,29 @@ absolute = function("abs")
 sign = function("sign", _sign)
 reciprocal = function("reciprocal", lambda xp, x: 1 / x, "1 / {}")
 square = function("square", lambda xp, x: x * x, "{}²")
-sqrt, cbrt = function("sqrt"), function("cbrt")
+sqrt, cbrt = function("sqrt"), function("cbrt", _cbrt)
 rsqrt = function("rsqrt", lambda xp, x: 1 / xp.sqrt(x))
 exp, exp2, expm1 = function("exp"), function("exp2"), function("expm1")
-log, log2, log10, log1p = function("log"), function("log2"), function("log10"), function("log1p")
+log, log2, log10, log1p = function("log"), function("log2"), function("log10"), function("log1p", _log1p)
 sin, cos, tan = function("sin"), function("cos"), function("tan")
 sinh, cosh, tanh = function("sinh"), function("cosh"), function("tanh")
 asin, acos, atan = function("arcsin"), function("arccos"), function("arctan")
 asinh, acosh, atanh = function("arcsinh"), function("arccosh"), function("arctanh")
 logistic = function("logistic", _logistic)
-erf, erfc = special("erf"), special("erfc")
+erf, erfc, erf_inv = special("erf"), special("erfc"), special("erfinv")
+lgamma, bessel_i1e, zeta = special("gammaln"), special("i1e"), special("zeta", "zeta({}, {})")
+digamma = Function("digamma", "digamma({})", _digamma)
+polygamma = Function("polygamma", "polygamma({}, {})", _polygamma)
+next_after = Function("next_after", "next_after({}, {})", _next_after)
 floor, ceil, trunc = function("floor"), function("ceil"), function("trunc")
 round_half_even = function("rint", formula="round({})")
 round_half_away = function("round", _round_half_away)
+
+real, imag, conjugate = function("real"), function("imag"), function("conj")
+complex_ = Function("complex", "complex({}, {})", lambda math, _, real, imaginary: math.complex(real, imaginary))
+is_finite, is_inf, is_nan = function("isfinite"), function("isinf"), function("isnan")
+is_positive_inf = function("isposinf", lambda xp, x: x == np.inf)
+is_negative_inf = function("isneginf", lambda xp, x: x == -np.inf)
 
 and_ = function("bitwise_and", formula="{} & {}")
 or_ = function("bitwise_or", formula="{} | {}")
@@ -108,6 +171,7 @@ not_ = function("invert", formula="~{}")
 shift_left = bitwise("shift_left", integers.shift_left, "{} << {}")
 shift_right_logical = bitwise("shift_right_logical", integers.shift_right_logical, "{} >>> {}")
 shift_right_arithmetic = bitwise("shift_right_arithmetic", integers.shift_right_arithmetic, "{} >> {}")
+multiply_high = bitwise("mulhi", integers.multiply_high, "mulhi({}, {})")
 count_ones = bitwise("popcount", integers.count_ones)
 count_leading_zeros = bitwise("clz", integers.count_leading_zeros)
 

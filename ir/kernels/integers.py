@@ -38,6 +38,19 @@ def power(xp: Any, base: Array, exponent: Array) -> Array:
     return xp.where((exponent < 0) & (xp.abs(base) != 1), xp.zeros_like(whole), whole)
 
 
+def multiply_high(xp: Any, type: IntType, a: Array, b: Array) -> Array:
+    """The upper half of the product at twice the width."""
+    wide = np.uint64 if type.is_unsigned else np.int64
+    a, b = a.astype(wide), b.astype(wide)
+    if type.bits <= 32:
+        return (a * b) >> type.bits
+    (a_high, a_low), (b_high, b_low) = ((x >> 32, x & 0xFFFFFFFF) for x in (a, b))
+    carry = ((a_low.astype(np.uint64) * b_low.astype(np.uint64)) >> 32).astype(wide)
+    first = a_high * b_low + carry
+    second = a_low * b_high + (first & 0xFFFFFFFF)
+    return a_high * b_high + (first >> 32) + (second >> 32)
+
+
 def _shift_amount(xp: Any, amount: Array, type: IntType) -> tuple[Array, Array]:
     """The amount, kept within the type's width, and where it was not."""
     unsigned = as_unsigned(amount, type)

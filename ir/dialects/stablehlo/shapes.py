@@ -1,123 +1,261 @@
-"""StableHLO's ops that make a tensor or change its shape."""
+"""StableHLO's ops that change a tensor's shape, or ask for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import prod
 
-from ...core.attributes import Elements
 from ...core.constraints import require
-from ...core.ops import Value
 from ...core.schema import Operand
-from ...core.shapes import dims_agree, is_unique
-from ...core.types import Dim, Type
+from ...core.shapes import dims_agree, is_permutation
+from ...core.types import Dim, QuantType, TensorType, Type, i32, tensor
+from ...kernels.windows import pad
 from ...numerics import Array
-from ...syntax.fields import Dense, Ints
-from ..arith import type_of
-from ..base import OpView
-from ..families import INTEGERS
+from ...syntax.fields import Int, Ints
 from ..machine import Machine
-from .base import stablehlo
+from .base import (
+    FULL_SYNTAX,
+    Rearrangement,
+    TensorOp,
+    require_axes,
+    require_axis,
+    require_length,
+    require_scalar,
+    require_unique,
+    shape_in,
+    stablehlo,
+    with_keywords,
+)
+from .types import ANY_OR_PER_AXIS, bounds_of, elements_agree, with_bounds
 
 
-@stablehlo.op("constant", "attr-dict $value", results=lambda draft: [type_of(draft.attributes["value"])])
-class Constant(OpView):
-    value: Dense
-    moves_data = lanewise = plumbing = True
+class AxisMoving(Rearrangement):
+    """It may move the axis along which its operand is quantized."""
 
-    def infer(self) -> Type:
-        return self.value.type
-
-    def constant(self) -> Elements:
-        return self.value
-
-    def evaluate(self, machine: Machine) -> Array:
-        return machine.constant(self.value)
-
-
-class Rearrangement(OpView):
-    operand: Operand
-    moves_data = True
+    kinds = ANY_OR_PER_AXIS
 
     def verify(self) -> None:
-        require(self.operand.tensor.element == self.result.tensor.element, "C1", "it cannot change the element type")
+        super().verify()
+        source, target = self.operand.element, self.result.element
+        if isinstance(source, QuantType) and isinstance(target, QuantType) and None not in (source.axis, target.axis):
+            require(
+                elements_agree(replace(source, axis=target.axis), target), "C1", "it cannot change the element type"
+            )
+            self.check_quantized_axis(source, target)
+        else:
+            require(source == target, "C1", "it cannot change the element type")
 
-    def require_extents(self, extents: Value, label: str) -> None:
-        INTEGERS.require(extents, "I2")
-        fits = extents.rank == 1 and dims_agree(extents.shape[0], self.result.rank)
-        require(fits, label, f"{extents.name} must hold one size for each of the result's {self.result.rank} axes")
+    def check_quantized_axis(self, source: QuantType, target: QuantType) -> None:
+        require(replace(source, axis=target.axis) == target, "C1", "it cannot change the scales or zero points")
+
+    def shaped(self, shape: Iterable[Dim]) -> TensorType:
+        return tensor(shape, self.result.element if self.op.results else self.operand.element)
 
 
-class Broadcasting(Rearrangement):
+class Broadcasting(AxisMoving):
     broadcast_dimensions: Ints
 
     def check_dimensions(self, source: Sequence[Dim], target: Sequence[Dim]) -> None:
         dimensions = self.broadcast_dimensions
-        require(
-            len(dimensions) == len(source), "C2", f"dims must name {len(source)} axes, one for each of the operand's"
-        )
-        require(all(0 <= axis < len(target) for axis in dimensions), "C3", f"dims {list(dimensions)} are out of range")
-        require(is_unique(dimensions), "C4", f"dims {list(dimensions)} repeat")
+        require_length(dimensions, len(source), "C2", "dims")
+        require_axes(dimensions, len(target), "C3", "dims")
+        require_unique(dimensions, "C4", "dims")
         for size, axis in zip(source, dimensions, strict=True):
             require(size == 1 or dims_agree(size, target[axis]), "C5", f"cannot broadcast {size} to {target[axis]}")
+
+    def check_quantized_axis(self, source: QuantType, target: QuantType) -> None:
+        moved = dict(enumerate(self.broadcast_dimensions)).get(source.axis or 0)
+        require(moved == target.axis, "C6", f"its result must be quantized along axis {moved}")
+        copies = len(target.scales) if len(source.scales) == 1 else 1
+        is_same = (source.scales * copies, source.zero_points * copies) == (target.scales, target.zero_points)
+        require(is_same, "C6", "it cannot change the scales or zero points")
 
     def broadcast(self, machine: Machine, x: Array, shape: Sequence[int]) -> Array:
         dimensions = self.broadcast_dimensions
         ordered = x.transpose(sorted(range(x.ndim), key=dimensions.__getitem__))
-        spread = ordered[tuple(slice(None) if axis in dimensions else None for axis in range(len(shape)))]
-        return machine.broadcast(machine.xp.asarray(spread), shape)
+        spread = ordered[(..., *(slice(None) if axis in dimensions else None for axis in range(len(shape))))]
+        return machine.broadcast(spread, shape)
 
 
-@stablehlo.op("broadcast_in_dim", "$operand `,` `dims` `=` $broadcast_dimensions attr-dict `:` functional-type")
+@stablehlo.op("broadcast_in_dim", with_keywords(dims="broadcast_dimensions"))
 class BroadcastInDim(Broadcasting):
     def verify(self) -> None:
         super().verify()
-        self.check_dimensions(self.operand.shape, self.result.tensor.static_shape)
+        require(_is_static_or_bounded(self.result.tensor), "", "its result must have a static or bounded shape")
+        self.check_dimensions(self.operand.shape, self.result.shape)
 
     def evaluate(self, machine: Machine, x: Array) -> Array:
-        return self.broadcast(machine, x, self.result.tensor.static_shape)
+        carried = dict(zip(self.broadcast_dimensions, x.shape, strict=True))
+        shape = [carried.get(axis) if size is None else size for axis, size in enumerate(self.result.shape)]
+        return self.broadcast(machine, x, self.result.tensor.with_shape(shape).static_shape)
 
 
-@stablehlo.op("dynamic_broadcast_in_dim", "operands `,` `dims` `=` $broadcast_dimensions attr-dict `:` functional-type")
+def _is_static_or_bounded(type: TensorType) -> bool:
+    """One size may be left to follow from the operand, if it has a bound."""
+    if type.is_static or type.dims is None:
+        return type.is_static
+    return type.shape.count(None) == 1 and bounds_of(type)[type.shape.index(None)] is not None
+
+
+@stablehlo.op("dynamic_broadcast_in_dim", with_keywords(dims="broadcast_dimensions"))
 class DynamicBroadcastInDim(Broadcasting):
     output_dimensions: Operand
     known_expanding_dimensions: Ints | None = None
     known_nonexpanding_dimensions: Ints | None = None
+    result_label = "C7"
+
+    def infer(self) -> TensorType:
+        shape = shape_in(self, self.output_dimensions, "I2")
+        self.check_dimensions(self.operand.shape, shape)
+        expanding, nonexpanding = self.known_expanding_dimensions or (), self.known_nonexpanding_dimensions or ()
+        require_unique(expanding + nonexpanding, "C8", "the known expanding and nonexpanding dimensions")
+        require_axes(expanding, self.operand.rank, "C9", "known_expanding_dimensions")
+        require_axes(nonexpanding, self.operand.rank, "C10", "known_nonexpanding_dimensions")
+        return self.shaped(shape)
 
     def verify(self) -> None:
         super().verify()
         self.check_dimensions(self.operand.shape, self.result.shape)
-        self.require_extents(self.output_dimensions, "C7")
 
-    def evaluate(self, machine: Machine, x: Array, extents: Array) -> Array:
-        shape = machine.ints(extents)
+    def evaluate(self, machine: Machine, x: Array, sizes: Array) -> Array:
+        shape = machine.ints(sizes)
         self.check_dimensions(x.shape, shape)
         return self.broadcast(machine, x, shape)
 
 
-def _require_same_size(source: Dim, target: Dim) -> None:
+@stablehlo.op("broadcast", with_keywords(sizes="broadcast_sizes"))
+class Broadcast(Rearrangement):
+    broadcast_sizes: Ints
+
+    def infer(self) -> TensorType:
+        require(min(self.broadcast_sizes, default=0) >= 0, "", f"sizes {list(self.broadcast_sizes)} has a negative one")
+        return self.shaped(self.broadcast_sizes + self.operand.shape)
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return machine.broadcast(x, self.broadcast_sizes + x.shape)
+
+
+def _require_same_count(source: Dim, target: Dim) -> None:
     require(dims_agree(source, target), "C2", f"cannot reshape {source} elements into {target}")
 
 
-@stablehlo.op("reshape", "$operand attr-dict `:` functional-type")
-class Reshape(Rearrangement):
+class Reshaping(AxisMoving):
     def verify(self) -> None:
         super().verify()
-        _require_same_size(self.operand.tensor.size, prod(self.result.tensor.static_shape))
+        _require_same_count(self.operand.tensor.size, self.result.tensor.size)
+
+    def check_quantized_axis(self, source: QuantType, target: QuantType) -> None:
+        super().check_quantized_axis(source, target)
+        before = self.shaped(self.operand.shape[: source.axis]).size, self.shaped(self.result.shape[: target.axis]).size
+        require(dims_agree(*before), "C3", "it cannot move elements from one scale to another")
+
+
+@stablehlo.op("reshape", FULL_SYNTAX)
+class Reshape(Reshaping):
+    def verify(self) -> None:
+        super().verify()
+        require(_is_static_or_bounded(self.result.tensor), "", "its result must have a static or bounded shape")
 
     def evaluate(self, machine: Machine, x: Array) -> Array:
-        return x.reshape(self.result.tensor.static_shape)
-
-
-@stablehlo.op("dynamic_reshape", "operands attr-dict `:` functional-type")
-class DynamicReshape(Rearrangement):
-    output_shape: Operand
-
-    def verify(self) -> None:
-        super().verify()
-        _require_same_size(self.operand.tensor.size, self.result.tensor.size)
-        self.require_extents(self.output_shape, "C4")
-
-    def evaluate(self, machine: Machine, x: Array, extents: Array) -> Array:
-        shape = machine.ints(extents)
-        machine.check_size(shape)
-        _require_same_size(x.size, prod(shape))
+        static = prod(size for size in self.result.shape if size is not None)
+        shape = [x.size // max(static, 1) if size is None else size for size in self.result.shape]
+        _require_same_count(x.size, prod(shape))
         return x.reshape(shape)
+
+
+@stablehlo.op("dynamic_reshape", FULL_SYNTAX)
+class DynamicReshape(Reshaping):
+    output_shape: Operand
+    result_label = "C4"
+
+    def infer(self) -> TensorType:
+        result = self.shaped(shape_in(self, self.output_shape, "I2"))
+        _require_same_count(self.operand.tensor.size, result.size)
+        return result
+
+    def evaluate(self, machine: Machine, x: Array, sizes: Array) -> Array:
+        shape = machine.ints(sizes)
+        machine.check_size(shape, x.itemsize)
+        _require_same_count(x.size, prod(shape))
+        return x.reshape(shape)
+
+
+@stablehlo.op("transpose", with_keywords(dims="permutation"))
+class Transpose(AxisMoving):
+    permutation: Ints
+    result_label = "C3"
+
+    def infer(self) -> TensorType:
+        source, order = self.operand.tensor, self.permutation
+        require(
+            is_permutation(order, source.rank), "C2", f"dims {list(order)} must name each of {source.rank} axes once"
+        )
+        result = self.shaped(source.shape[axis] for axis in order)
+        return with_bounds(result, (bounds_of(source)[axis] for axis in order)) if source.layout else result
+
+    def check_quantized_axis(self, source: QuantType, target: QuantType) -> None:
+        super().check_quantized_axis(source, target)
+        require(source.axis == self.permutation[target.axis or 0], "C4", "the quantized axis must move with the others")
+
+    def detail(self) -> str:
+        return str(list(self.permutation))
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return x.transpose(self.permutation)
+
+
+@stablehlo.op("reverse", with_keywords("short-type", dims="dimensions"))
+class Reverse(Rearrangement):
+    dimensions: Ints
+    result_label = "C1"
+
+    def infer(self) -> TensorType:
+        require_unique(self.dimensions, "C2", "dims")
+        require_axes(self.dimensions, self.operand.rank, "C3", "dims")
+        return self.operand.tensor
+
+    def detail(self) -> str:
+        return f"along {list(self.dimensions)}"
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return machine.xp.flip(x, self.dimensions) if self.dimensions else x
+
+
+@stablehlo.op("get_dimension_size", with_keywords(dim="dimension"))
+class GetDimensionSize(TensorOp):
+    operand: Operand
+    dimension: Int
+    plumbing = reads_only_shapes = True
+
+    def infer(self) -> Type:
+        require_axis(self.dimension, self.operand.tensor.rank, "C1", "dim")
+        return tensor((), i32)
+
+    def detail(self) -> str:
+        return f"of axis {self.dimension}"
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return machine.index_array(x.shape[self.dimension])
+
+
+@stablehlo.op("set_dimension_size", with_keywords(dim="dimension"))
+class SetDimensionSize(Rearrangement):
+    """Cuts an axis short, or grows it up to its bound. Elements that it uncovers are unspecified; here they are 0."""
+
+    size: Operand
+    dimension: Int
+
+    def infer(self) -> TensorType:
+        require(self.size.element == i32, "", f"{self.size.name} must hold i32")
+        require_scalar(self.size, "")
+        source, axis = self.operand.tensor, self.dimension
+        require_axis(axis, source.rank, "", "dim")
+        shape, bounds = list(source.shape), list(bounds_of(source))
+        bounds[axis] = bounds[axis] if shape[axis] is None else shape[axis]
+        shape[axis] = shape[axis] if self.known_ints(self.size) == (shape[axis],) else None
+        return with_bounds(self.shaped(shape), bounds)
+
+    def evaluate(self, machine: Machine, x: Array, size: Array) -> Array:
+        (wanted,), length = machine.ints(size), x.shape[self.dimension]
+        bound = bounds_of(self.operand.tensor)[self.dimension] or length
+        require(0 <= wanted <= bound, "", f"the size {wanted} must lie between 0 and the bound, {bound}")
+        return pad(machine, x, 0, [(0, (wanted - length) * (axis == self.dimension), 0) for axis in range(x.ndim)])

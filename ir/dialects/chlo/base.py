@@ -1,0 +1,5 @@
+"""What CHLO's ops share."""
+
+from ..base import Dialect
+
+chlo = Dialect("chlo")

@@ -1,0 +1,242 @@
+"""StableHLO's dot products."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, TypeAlias
+
+from ...core.constraints import Invalid, require
+from ...core.schema import Field, Operand, Operands
+from ...core.shapes import is_unique, without
+from ...core.types import Dim, FloatType, QuantType, Shape, TensorType, joined, tensor
+from ...kernels.contractions import contract
+from ...numerics import Array
+from ...syntax.fields import ListOf, Text
+from ...syntax.format import directive
+from ...syntax.forms import Draft
+from ...syntax.parser import Parser
+from ...syntax.printer import Printer
+from ..machine import Machine
+from .base import (
+    TensorOp,
+    enum,
+    require_axes,
+    require_canonical,
+    require_length,
+    require_same_size,
+    require_unique,
+    stablehlo,
+    with_keywords,
+)
+from .dot_algorithms import DotAlgorithm
+from .quantized import check_quantized_product, dequantized
+from .records import Record, read_integers
+from .types import ANY, ANY_OR_PER_AXIS
+
+Precisions: TypeAlias = Annotated[tuple[str, ...], ListOf(enum("precision", "DEFAULT", "HIGH", "HIGHEST"))]
+_PRECISION_SYNTAX = "(`,` `precision` `=` $precision_config^)?"
+_EQUATION = re.compile(r"([a-zA-Z.,]*)(?:->([a-zA-Z.]*))?")
+
+
+class Product(TensorOp):
+    """A dot or a convolution. `precision_config` lets hardware be less accurate, which irlens never is."""
+
+    lhs: Operand
+    rhs: Operand
+    precision_config: Precisions | None = None
+
+    def check_operands(self, precision_label: str) -> None:
+        ANY.require(self.lhs, "I1")
+        ANY_OR_PER_AXIS.require(self.rhs, "I2")
+        require(len(self.precision_config or ()) <= 2, precision_label, "it takes one precision for each operand")
+
+    def shaped(self, shape: Sequence[Dim]) -> TensorType:
+        """The result's element type is the op's to declare."""
+        return tensor(shape, (self.result if self.op.results else self.lhs).element)
+
+    def verify(self) -> None:
+        super().verify()
+        ANY_OR_PER_AXIS.require(self.result)
+
+
+@dataclass(frozen=True)
+class DotDimensions:
+    lhs_batching_dimensions: tuple[int, ...] = ()
+    rhs_batching_dimensions: tuple[int, ...] = ()
+    lhs_contracting_dimensions: tuple[int, ...] = ()
+    rhs_contracting_dimensions: tuple[int, ...] = ()
+
+    @property
+    def lhs_paired(self) -> tuple[int, ...]:
+        return self.lhs_batching_dimensions + self.lhs_contracting_dimensions
+
+    @property
+    def rhs_paired(self) -> tuple[int, ...]:
+        return self.rhs_batching_dimensions + self.rhs_contracting_dimensions
+
+    def result_shape(self, lhs: Shape, rhs: Shape) -> Shape:
+        lhs_batch, rhs_batch = self.lhs_batching_dimensions, self.rhs_batching_dimensions
+        lhs_summed, rhs_summed = self.lhs_contracting_dimensions, self.rhs_contracting_dimensions
+        require_length(rhs_batch, len(lhs_batch), "C1", "rhs_batching_dimensions")
+        require_length(rhs_summed, len(lhs_summed), "C2", "rhs_contracting_dimensions")
+        require_unique(self.lhs_paired, "C3", "the batching and contracting axes of lhs")
+        require_unique(self.rhs_paired, "C4", "the batching and contracting axes of rhs")
+        require_axes(lhs_batch, len(lhs), "C5", "lhs_batching_dimensions")
+        require_axes(lhs_summed, len(lhs), "C6", "lhs_contracting_dimensions")
+        require_axes(rhs_batch, len(rhs), "C7", "rhs_batching_dimensions")
+        require_axes(rhs_summed, len(rhs), "C8", "rhs_contracting_dimensions")
+        for place, (a, b) in enumerate(zip(self.lhs_paired, self.rhs_paired, strict=True)):
+            label = "C9" if place < len(lhs_batch) else "C10"
+            require_same_size(lhs[a], rhs[b], label, f"the sizes of axis {a} of lhs and axis {b} of rhs")
+        batch = tuple(rhs[b] if lhs[a] is None else lhs[a] for a, b in zip(lhs_batch, rhs_batch, strict=True))
+        return batch + without(lhs, self.lhs_paired) + without(rhs, self.rhs_paired)
+
+    def labels(self, lhs_rank: int, rhs_rank: int) -> tuple[list[int], list[int], list[int]]:
+        """The same product in Einstein's notation: a label for each axis of lhs, rhs and the result."""
+        paired = dict(zip(self.rhs_paired, self.lhs_paired, strict=True))
+        lhs, rhs = list(range(lhs_rank)), [paired.get(axis, lhs_rank + axis) for axis in range(rhs_rank)]
+        return lhs, rhs, [*self.lhs_batching_dimensions, *without(lhs, self.lhs_paired), *without(rhs, self.rhs_paired)]
+
+
+_DOT_DIMENSIONS = Record("stablehlo.dot", DotDimensions)
+
+
+@directive
+@dataclass(frozen=True)
+class DotAxes:
+    """`batching_dims = [0] x [0], contracting_dims = [2] x [1]`."""
+
+    field: Field
+
+    def read(self, parser: Parser, draft: Draft) -> None:
+        def pair(keyword: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+            parser.expect(keyword, "=")
+            lhs = read_integers(parser)
+            parser.expect("x")
+            return lhs, read_integers(parser)
+
+        batching: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
+        if parser.at("batching_dims"):
+            batching = pair("batching_dims")
+            parser.expect(",")
+        draft.attributes[self.field.key] = _DOT_DIMENSIONS.encode(DotDimensions(*batching, *pair("contracting_dims")))
+
+    def write(self, printer: Printer, view: "DotGeneral") -> None:
+        require_canonical(view, self.field)
+        dims = view.dot_dimension_numbers
+        if dims.lhs_batching_dimensions or dims.rhs_batching_dimensions:
+            printer.word(f"batching_dims = {_crossed(dims.lhs_batching_dimensions, dims.rhs_batching_dimensions)},")
+        printer.word(f"contracting_dims = {_crossed(dims.lhs_contracting_dimensions, dims.rhs_contracting_dimensions)}")
+
+
+def _crossed(lhs: Sequence[int], rhs: Sequence[int]) -> str:
+    return f"[{joined(lhs)}] x [{joined(rhs)}]"
+
+
+@stablehlo.op(
+    "dot_general",
+    f"$lhs `,` $rhs `,` custom<DotAxes>($dot_dimension_numbers) {_PRECISION_SYNTAX}"
+    " (`,` `algorithm` `=` $algorithm^)? attr-dict `:` functional-type",
+)
+class DotGeneral(Product):
+    dot_dimension_numbers: Annotated[DotDimensions, _DOT_DIMENSIONS]
+    algorithm: Annotated[DotAlgorithm, Record("stablehlo.dot_algorithm", DotAlgorithm)] | None = None
+    result_label = "C12"
+
+    def infer(self) -> TensorType:
+        self.check_operands("C11")
+        if self.algorithm is not None:
+            is_default = set(self.precision_config or ()) <= {"DEFAULT"}
+            require(is_default, "C21", "with an algorithm, the precision must be DEFAULT")
+        return self.shaped(self.dot_dimension_numbers.result_shape(self.lhs.shape, self.rhs.shape))
+
+    def verify(self) -> None:
+        super().verify()
+        rhs = self.rhs.element
+        check_quantized_product(self.lhs.element, rhs, self.result.element, ("C14", "C17", "C18", "C19", "C20"))
+        if isinstance(rhs, QuantType):
+            require(not any(rhs.zero_points), "C15", "the zero points of rhs must be 0")
+            is_summed = rhs.axis in self.dot_dimension_numbers.rhs_contracting_dimensions
+            require(not is_summed, "C16", "rhs cannot be quantized along a contracting axis")
+
+    def detail(self) -> str:
+        dims = self.dot_dimension_numbers
+        axes = _crossed(dims.lhs_contracting_dimensions, dims.rhs_contracting_dimensions)
+        return f"{axes}, {self.algorithm}" if self.algorithm else axes
+
+    @dequantized
+    def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> Array:
+        lhs_labels, rhs_labels, output = self.dot_dimension_numbers.labels(lhs.ndim, rhs.ndim)
+        element = self.result.element
+        if self.algorithm is None or not all(isinstance(x.element, FloatType) for x in (self.lhs, self.rhs)):
+            return contract(machine, [(lhs, lhs_labels), (rhs, rhs_labels)], output, element)
+        lhs, rhs = self.algorithm.passes(machine, lhs, rhs)
+        factors = [(lhs, ["pass", *lhs_labels]), (rhs, ["pass", *rhs_labels])]
+        return contract(machine, factors, output, element, self.algorithm.accumulation_type)
+
+
+@stablehlo.op("dot", f"$lhs `,` $rhs {_PRECISION_SYNTAX} attr-dict `:` functional-type")
+class Dot(Product):
+    @property
+    def dimensions(self) -> DotDimensions:
+        return DotDimensions((), (), (self.lhs.rank - 1,), (0,))
+
+    def infer(self) -> TensorType:
+        self.check_operands("")
+        require({self.lhs.rank, self.rhs.rank} <= {1, 2}, "", "its operands must be vectors or matrices")
+        require_same_size(self.lhs.shape[-1], self.rhs.shape[0], "", "the last size of lhs and the first of rhs")
+        return self.shaped(self.lhs.shape[:-1] + self.rhs.shape[1:])
+
+    @dequantized
+    def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> Array:
+        lhs_labels, rhs_labels, output = self.dimensions.labels(lhs.ndim, rhs.ndim)
+        return contract(machine, [(lhs, lhs_labels), (rhs, rhs_labels)], output, self.result.element)
+
+
+class Einsum(TensorOp):
+    operands: Operands
+    einsum_config: Text
+    arity: ClassVar[int]
+
+    def labels(self) -> tuple[list[list[str]], list[str]]:
+        """For each operand and for the result. The axes under an ellipsis are numbered from the right."""
+        found = _EQUATION.fullmatch(self.einsum_config.replace(" ", ""))
+        terms = found[1].split(",") if found else []
+        if found is None or len(terms) != self.arity:
+            raise Invalid(f'"{self.einsum_config}" is not an equation for {self.arity} operands, such as "ab,bc->ac"')
+        spare = [x.rank - len(term.replace("...", "")) for x, term in zip(self.operands, terms, strict=True)]
+        once = "".join(sorted(letter for letter in found[1] if letter.isalpha() and found[1].count(letter) == 1))
+        output = f"...{once}" if found[2] is None else found[2]
+        return list(map(_spelled_out, terms, spare)), _spelled_out(output, max(spare))
+
+    def infer(self) -> TensorType:
+        require_length(self.operands, self.arity, "", "its list of operands")
+        inputs, output = self.labels()
+        sizes: dict[str, Dim] = {}
+        for operand, labels in zip(self.operands, inputs, strict=True):
+            ANY.require(operand)
+            require(len(labels) == operand.rank, "", f"the equation gives {operand.name} {len(labels)} axes")
+            for label, size in zip(labels, operand.shape, strict=True):
+                require_same_size(sizes.get(label), size, "", f"the sizes of the axes named {label}")
+                sizes[label] = sizes.get(label) if size is None else size
+        is_valid = is_unique(output) and sizes.keys() >= set(output)
+        require(is_valid, "", "the result's axes must be distinct axes of the operands")
+        return tensor(map(sizes.get, output), (self.result if self.op.results else self.operands[0]).element)
+
+    def detail(self) -> str:
+        return self.einsum_config
+
+    @dequantized
+    def evaluate(self, machine: Machine, operands: list[Array]) -> Array:
+        inputs, output = self.labels()
+        return contract(machine, list(zip(operands, inputs, strict=True)), output, self.result.element)
+
+
+def _spelled_out(term: str, spare: int) -> list[str]:
+    before, ellipsis, after = term.partition("...")
+    require("." not in before + after, "", f'"{term}" may have one "..." and no other dot')
+    return [*before, *(str(place) for place in range(spare, 0, -1) if ellipsis), *after]
+
+
+stablehlo.row("einsum", Einsum, with_keywords(config="einsum_config"), arity=2)
+stablehlo.row("unary_einsum", Einsum, with_keywords(config="einsum_config"), arity=1)

@@ -1,0 +1,32 @@
+"""Orders that NumPy's comparisons do not give."""
+
+import numpy as np
+
+from ..core.types import FloatType, Type
+from ..numerics import Array
+from .arithmetic import Arithmetic
+from .functions import Function
+
+
+def total_order_key(math: Arithmetic, x: Array, element: Type) -> Array:
+    """Integers that order as IEEE 754's totalOrder does: -NaN < -inf < -0 < +0 < +inf < +NaN."""
+    if not isinstance(element, FloatType):
+        return x
+    bits = math.xp.asarray(x.astype(np.float64)).view(np.int64)
+    return math.xp.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits)
+
+
+def compare(math: Arithmetic, relation: Function, element: Type, a: Array, b: Array, total: bool = False) -> Array:
+    """Complex numbers are ordered by their real parts, then by their imaginary parts."""
+    if a.dtype.kind == "c":
+        by_imaginary, by_real = relation(math, element, a.imag, b.imag), relation(math, element, a.real, b.real)
+        return math.xp.where(a.real == b.real, by_imaginary, by_real)
+    if total:
+        a, b = total_order_key(math, a, element), total_order_key(math, b, element)
+    return relation(math, element, a, b)
+
+
+def top_k(math: Arithmetic, x: Array, k: int, element: Type) -> tuple[Array, Array]:
+    """The `k` largest along the last axis in the total order, and their positions. Of equals, the first wins."""
+    positions = math.xp.argsort(~total_order_key(math, x, element), axis=-1, kind="stable")[..., :k]
+    return math.xp.take_along_axis(x, positions, axis=-1), positions

@@ -1,0 +1,32 @@
+"""Between a quantized type's stored integers and the real numbers that they stand for."""
+
+import numpy as np
+
+from ..core.types import QuantType
+from ..errors import RunError
+from ..numerics import Array
+from .arithmetic import Arithmetic
+
+
+def dequantize(math: Arithmetic, stored: Array, type: QuantType) -> Array:
+    scale, zero_point = _parameters(math, stored, type)
+    return math.settle((stored.astype(np.float64) - zero_point) * scale, type.expressed)
+
+
+def quantize(math: Arithmetic, x: Array, type: QuantType) -> Array:
+    """Rounds to the nearest even integer within the type's range. NaN becomes the zero point."""
+    scale, zero_point = _parameters(math, x, type)
+    steps = math.settle(math.xp.where(math.xp.isnan(x), 0.0, x) / scale, type.expressed)
+    shifted = math.settle(steps + zero_point, type.expressed).astype(np.float64)
+    return math.xp.rint(math.xp.clip(shifted, type.min, type.max)).astype(type.storage.carrier)
+
+
+def _parameters(math: Arithmetic, x: Array, type: QuantType) -> tuple[Array, Array]:
+    """The scale and the zero point, shaped to broadcast against `x`."""
+    if type.axis is not None and x.shape[type.axis : type.axis + 1] != (len(type.scales),):
+        raise RunError(f"{type} does not have one scale for each slice of a tensor of shape {list(x.shape)}")
+    shape = () if type.axis is None else (-1, *[1] * (x.ndim - type.axis - 1))
+    scale, zero_point = (
+        math.backend.upload(np.asarray(values, np.float64).reshape(shape)) for values in (type.scales, type.zero_points)
+    )
+    return math.settle(scale, type.expressed), zero_point
