@@ -55,17 +55,25 @@ GROSS = {
     "a slice off by one": ("f32", *edit(PADDED, "%x[0, 1]", "%x[0, 2]")),
     "a mistyped constant": ("f32", *edit(constant(0.044715) + "%0 = arith.mulf %x, %c : T", "0.044715", "0.04715")),
     "ties rounded away from zero": ("f16", *edit("%0 = math.roundeven %x : T", "roundeven", "round")),
-    "a division as a shift": ("i32", constant(4) + "%0 = arith.divsi %x, %c : T", constant(2) + "%0 = arith.shrsi %x, %c : T"),
+    "a division as a shift": (
+        "i32",
+        constant(4) + "%0 = arith.divsi %x, %c : T",
+        constant(2) + "%0 = arith.shrsi %x, %c : T",
+    ),
     "a signed maximum made unsigned": ("i32", *edit("%0 = arith.maxsi %x, %y : T", "maxsi", "maxui")),
     "wrapping ignored": ("i32", constant(2) + "%d = arith.muli %x, %c : T\n%0 = arith.divsi %d, %c : T", IDENTITY),
-}  # fmt: skip
+}
 SLIGHT = {
     "x + 0 to x": ("f32", constant(0.0) + "%0 = arith.addf %x, %c : T", IDENTITY),
     "0 - x to -x": ("f32", constant(0.0) + "%0 = arith.subf %c, %x : T", "%0 = arith.negf %x : T"),
     "a bound off by an ulp": ("f32", *edit(CLAMP, "600.0", "600.00006")),
-    "x / 3 as a product": ("f32", constant(3.0) + "%0 = arith.divf %x, %c : T", constant(1 / 3) + "%0 = arith.mulf %x, %c : T"),
+    "x / 3 as a product": (
+        "f32",
+        constant(3.0) + "%0 = arith.divf %x, %c : T",
+        constant(1 / 3) + "%0 = arith.mulf %x, %c : T",
+    ),
     "subnormals lost": ("f32", constant(0.5) + "%h = arith.mulf %x, %c : T\n%0 = arith.addf %h, %h : T", IDENTITY),
-}  # fmt: skip
+}
 
 
 def verdict(element, right, wrong, backend):
