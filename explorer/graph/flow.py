@@ -1,0 +1,172 @@
+"""A module's dataflow. It shows computation, not syntax: constants and shape arithmetic fold into their users."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...ir.core.attributes import Elements
+from ...ir.core.constraints import Invalid, Unranked
+from ...ir.core.module import Module
+from ...ir.core.ops import Block, Op, Value
+from ...ir.core.shapes import shape_text
+from ...ir.dialects.base import OpView, view_of
+from ...ir.errors import Error
+from ..figures import number
+from .grouping import adopt, arrange
+from .model import Graph, Group, Item, Node
+
+MOST_NODES_FROM_CALLS = 100_000  # beyond this, calls are not opened: nested ones can multiply
+DEEPEST_CALL = 16
+MOST_LOOSE_ARGUMENTS = 8  # more are weights, which read better beside the op that uses them
+
+
+@dataclass(frozen=True)
+class _Feed:
+    """What a value brings to its users."""
+
+    links: Sequence[tuple[Node, Value]] = ()
+    constants: Sequence[str] = ()
+    folded: Sequence[Node] = ()
+
+
+def graph_of(module: Module, *, everything: bool = False) -> Graph:
+    """The entry function at the top, then whatever it does not call. `everything` folds nothing."""
+    flow = _Flow(module, everything)
+    try:
+        entry = module.functions[module.entry_name()]
+    except Error:
+        entry = None
+    items = flow.function(entry) if entry else []
+    others = [op for block in module.op.blocks for op in block.ops if op is not entry]
+    # Public functions go first, so that those which they call are not drawn again beside them.
+    for op in sorted(others, key=lambda op: op.attributes.get("sym_visibility") == "private"):
+        if op not in flow.called:
+            items += flow.ops([op], (), "")
+    root = Group("", f"@{entry.attributes['sym_name']}" if entry else "module", "scope", arrange(items, ""))
+    adopt(root)
+    return Graph(root, flow.nodes)
+
+
+class _Flow:
+    def __init__(self, module: Module, everything: bool) -> None:
+        self.module, self.everything = module, everything
+        self.nodes: list[Node] = []
+        self.called: set[Op] = set()
+        self._feeds: dict[Value, _Feed] = {}
+
+    def function(self, function: Op) -> list[Item]:
+        blocks = function.regions[0].blocks
+        arguments = [node for place, block in enumerate(blocks) for node in self._arguments(block, (), f"a{place}")]
+        items = self.ops([op for block in blocks for op in block.ops], (), "")
+        if len(arguments) <= MOST_LOOSE_ARGUMENTS:
+            return [*arguments, *items]
+        unplaced, placed = dict.fromkeys(arguments), list[Item]()
+        for item in items:
+            for node in item.nodes() if isinstance(item, Group) else [item]:
+                placed += [source for source, _ in node.inputs if unplaced.pop(source, True) is None]
+            placed.append(item)
+        return [*unplaced, *placed]
+
+    def ops(self, ops: Sequence[Op], parents: tuple[Op, ...], prefix: str) -> list[Item]:
+        return [item for op in ops if (item := self._item(op, parents, f"{prefix}{op.id}"))]
+
+    def _arguments(self, block: Block, parents: tuple[Op, ...], key: str) -> list[Node]:
+        nodes = []
+        for position, value in enumerate(block.arguments):
+            name = value.location.name if value.location else None
+            nodes.append(node := Node(f"{key}.{position}", None, (value,), parents, name or ""))
+            self._feeds[value] = _Feed([(node, value)])
+        self.nodes += nodes
+        return nodes
+
+    def _item(self, op: Op, parents: tuple[Op, ...], key: str) -> Item | None:
+        view = view_of(op)
+        self.nodes.append(node := Node(key, op, op.results, parents, _detail(op, view)))
+        if view is not None and not self.everything and (feed := self._folded(view, node)):
+            self._feeds |= dict.fromkeys(op.results, feed)
+            return None
+        blocks = self._inner_blocks(op, view, parents)
+        inner = [
+            item for place, block in enumerate(blocks) for item in self._inside(node, op, block, f"{key}/a{place}")
+        ]
+        passed_on = {value for block in blocks if _takes_operands(op, block) for value in _used_operands(op, block)}
+        self._connect(node, [value for value in op.operands if value not in passed_on])
+        self._feeds |= {value: _Feed([(node, value)]) for value in op.results}
+        label = f"{op.name} {node.detail}".strip()
+        return Group(f"g{key}", label, "op", [*arrange(inner, f"g{key}"), node], node) if inner else node
+
+    def _inner_blocks(self, op: Op, view: OpView | None, parents: tuple[Op, ...]) -> list[Block]:
+        callee = self.module.functions.get(view.callee() or "") if view else None
+        if callee is None:  # a body that the syntax only implies has nothing to show
+            return [block for block in op.blocks if all(value.name for value in block.arguments)]
+        if op in parents or len(parents) > DEEPEST_CALL or len(self.nodes) > MOST_NODES_FROM_CALLS:
+            return []
+        self.called.add(callee)
+        return list(callee.blocks)
+
+    def _inside(self, node: Node, op: Op, block: Block, key: str) -> list[Item]:
+        """The terminator is not drawn: what it yields goes to the op's own node."""
+        parents, items = (*node.parents, op), list[Item]()
+        if _takes_operands(op, block):
+            self._feeds |= {inner: self._feed(outer) for inner, outer in zip(block.arguments, op.operands, strict=True)}
+        else:
+            items += self._arguments(block, parents, key)
+        last = view_of(block.ops[-1]) if block.ops else None
+        yields = last is not None and last.terminator and not last.op.successors
+        items += self.ops(block.ops[:-1] if yields else block.ops, parents, f"{node.key}/")
+        self._connect(node, block.yielded if yields else ())
+        return items
+
+    def _feed(self, value: Value) -> _Feed:
+        return self._feeds.get(value) or _Feed()
+
+    def _connect(self, node: Node, values: Sequence[Value]) -> None:
+        for feed in map(self._feed, values):
+            node.inputs += feed.links
+            node.constants += feed.constants
+            for folded in feed.folded:
+                folded.folded_into = folded.folded_into or node
+
+    def _folded(self, view: OpView, node: Node) -> _Feed | None:
+        """What the op's users get in its place, if it is one that folds."""
+        feeds = [self._feed(value) for value in view.op.operands]
+        links = [link for feed in feeds for link in feed.links]
+        only_spreads_constants = view.moves_data and bool(feeds) and not links and not view.op.regions
+        if not view.op.results or not (view.plumbing or only_spreads_constants):
+            return None
+        folded = [node, *(each for feed in feeds[:2] for each in feed.folded[:4])]
+        if not view.moves_data:
+            return _Feed(folded=folded)
+        constant = view.constant()
+        words = [_constant_text(constant)] if constant else [text for feed in feeds for text in feed.constants][:2]
+        return _Feed(links[:2], [word for word in words if word], folded)
+
+
+def _takes_operands(op: Op, block: Block) -> bool:
+    """Whether the block's arguments are the op's operands, or their elements, one for one."""
+    return 0 < len(block.arguments) == len(op.operands) and all(
+        inner.element == outer.element for inner, outer in zip(block.arguments, op.operands, strict=True)
+    )
+
+
+def _used_operands(op: Op, block: Block) -> list[Value]:
+    used = {value for inner in block.ops for value in inner.inputs()}
+    return [outer for inner, outer in zip(block.arguments, op.operands, strict=True) if inner in used]
+
+
+def _detail(op: Op, view: OpView | None) -> str:
+    if isinstance(name := op.attributes.get("sym_name"), str):
+        return f"@{name}"
+    try:
+        return view.detail() if view else ""
+    except (Invalid, Unranked):
+        return ""
+
+
+def _constant_text(constant: Elements) -> str:
+    """Shapes and axes say nothing that the edges do not."""
+    element = str(constant.type.element)
+    if element == "index" or (not constant.is_splat and constant.type.rank == 1 and element == "i64"):
+        return ""
+    if constant.is_splat and constant.array.size and constant.array.dtype.kind != "c":
+        return number(float(constant.array.flat[0]), 4)
+    return f"const {shape_text(constant.type.dims)}"

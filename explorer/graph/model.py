@@ -1,0 +1,104 @@
+"""The graph's nodes and groups. Keys come from op identities and scope names, so they last from step to step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from ...ir.core.ops import Op, Value
+from ...ir.core.paths import paths_of, scope_of
+from ...ir.core.types import UNKNOWN
+
+
+@dataclass(eq=False)
+class Node:
+    """An op where it runs (so a function's ops are there once for each call), or an argument, which has no `op`."""
+
+    key: str
+    op: Op | None
+    values: tuple[Value, ...]
+    parents: tuple[Op, ...]
+    detail: str = ""
+    inputs: list[tuple["Node", Value]] = field(default_factory=list)
+    constants: list[str] = field(default_factory=list)  # what was folded into it, in words
+    group: "Group | None" = None
+    folded_into: "Node | None" = None
+
+    @cached_property
+    def path(self) -> str:
+        named = self.values[0] if self.values and self.values[0].name else Value(UNKNOWN, self.title)
+        return paths_of(named, self.parents)[0]
+
+    @property
+    def title(self) -> str:
+        return self.op.name if self.op else self.values[0].name
+
+    @property
+    def scope(self) -> str:
+        return scope_of(self.op, self.parents) if self.op else ""
+
+
+@dataclass(eq=False)
+class Group:
+    """For an op with regions, or a call, `node` is that op: it is the last child, and the group's face when closed."""
+
+    key: str
+    label: str
+    kind: Literal["scope", "part", "repeat", "op"]
+    children: list["Item"]
+    node: Node | None = None
+    group: "Group | None" = None
+
+    def nodes(self) -> Iterator[Node]:
+        for child in self.children:
+            if isinstance(child, Node):
+                yield child
+            else:
+                yield from child.nodes()
+
+    def groups(self) -> Iterator["Group"]:
+        for child in self.children:
+            if isinstance(child, Group):
+                yield child
+                yield from child.groups()
+
+    @cached_property
+    def size(self) -> int:
+        return sum(child.size if isinstance(child, Group) else child.op is not None for child in self.children)
+
+
+Item: TypeAlias = Node | Group
+
+
+def ancestors(item: Item) -> list[Group]:
+    """Outermost first, without the root."""
+    chain, group = [], item.group
+    while group is not None and group.group is not None:
+        chain.append(group)
+        group = group.group
+    return chain[::-1]
+
+
+@dataclass(eq=False)
+class Graph:
+    """`nodes` has the folded ones too, which are in no group."""
+
+    root: Group
+    nodes: list[Node]
+
+    @cached_property
+    def groups(self) -> dict[str, Group]:
+        return {group.key: group for group in self.root.groups()}
+
+    @cached_property
+    def _by_path(self) -> dict[str, Node]:
+        found = {node.path: node for node in reversed(self.nodes)}
+        for node in self.nodes:
+            if node.parents or len(node.values) > 1:
+                for value in node.values:
+                    for path in paths_of(value, node.parents):
+                        found.setdefault(path, node)
+        return found
+
+    def at(self, path: str) -> Node | None:
+        return self._by_path.get(path)

@@ -1,0 +1,192 @@
+"""What is on the screen: the nodes and closed groups inside the open groups, and the edges between them."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Literal
+
+from ...ir.core.ops import Value
+from ...ir.core.shapes import shape_text
+from ...ir.core.types import UNKNOWN, ShapedType
+from .model import Graph, Group, Item, Node, ancestors
+
+MOST_BOXES = 300  # Graphviz takes 0.06 s for this many, and over 30 s for ten thousand
+COMFORTABLE_BOXES = 24
+SMALL_GRAPH = 12
+LONGEST_EDGE = 12  # in ranks; long edges are what makes Graphviz slow
+LONGEST_TEXT = 44
+
+
+@dataclass(frozen=True)
+class Box:
+    """`item` is the node or the closed group that it shows. A stub stands at the end of a long edge, for `source`."""
+
+    key: str
+    kind: Literal["op", "argument", "result", "group", "stub"]
+    title: str
+    detail: str = ""
+    frame: str = ""
+    item: Item | None = None
+    source: str = ""
+    is_removed: bool = False
+
+    @property
+    def node(self) -> Node | None:
+        return self.item.node if isinstance(self.item, Group) else self.item
+
+
+@dataclass(frozen=True)
+class Arrow:
+    source: str
+    target: str
+    label: str = ""
+    is_removed: bool = False
+
+
+@dataclass
+class Scene:
+    """`frames` are the open groups, outer ones first."""
+
+    boxes: dict[str, Box] = field(default_factory=dict)
+    arrows: list[Arrow] = field(default_factory=list)
+    frames: dict[str, Group] = field(default_factory=dict)
+    box_of: dict[Node, str] = field(default_factory=dict)
+
+    def key_showing(self, node: Node) -> str | None:
+        return self.box_of.get(node.folded_into or node)
+
+
+def opened_at_first(graph: Graph, depth: int | None = None) -> list[str]:
+    """Whole levels, down to `depth`. By default: while that stays comfortable, and not repeats, calls or bodies."""
+    opened, boxes, level = list[str](), len(graph.root.children), [graph.root]
+    for _ in count() if depth is None else range(depth):
+        level = [child for group in level for child in group.children if isinstance(child, Group)]
+        # A function that only calls another, or only loops, would otherwise show as a single box.
+        wrappers = [group for group in level if boxes <= SMALL_GRAPH and _wraps_most(group, graph)]
+        if depth is None:
+            level = wrappers or [group for group in level if group.kind in ("scope", "part")]
+        boxes += sum(len(group.children) - 1 for group in level)
+        if not level or boxes > (COMFORTABLE_BOXES if depth is None and not wrappers else MOST_BOXES):
+            break
+        opened += [group.key for group in level]
+    return opened
+
+
+def _wraps_most(group: Group, graph: Graph) -> bool:
+    is_formula = group.node is not None and group.node.title.startswith(("linalg.", "stablehlo.reduce"))
+    return group.kind != "repeat" and not is_formula and 3 * group.size > 2 * graph.root.size
+
+
+def with_open(graph: Graph, opened: Sequence[str], groups: Iterable[Group]) -> list[str]:
+    """These groups open too. If that is too much to lay out, those that were opened longest ago close."""
+    wanted = [group.key for group in groups]
+    others = deque(key for key in opened if key not in wanted)
+    while others and len(_visible(graph.root, {*others, *wanted})[0]) > MOST_BOXES:
+        others.popleft()
+    return [*others, *wanted]
+
+
+def _visible(root: Group, opened: Collection[str]) -> tuple[list[Item], list[Group]]:
+    items: list[Item] = []
+    frames: list[Group] = []
+    for child in root.children:
+        if isinstance(child, Group) and child.key in opened:
+            inner_items, inner_frames = _visible(child, opened)
+            items += inner_items
+            frames += [child, *inner_frames]
+        else:
+            items.append(child)
+    return items, frames
+
+
+def scene_of(graph: Graph, opened: Collection[str]) -> Scene:
+    items, frames = _visible(graph.root, set(opened))
+    scene = Scene(frames={group.key: group for group in frames})
+    for item in items:
+        box = _box(item)
+        scene.boxes[box.key] = box
+        scene.box_of |= dict.fromkeys(item.nodes() if isinstance(item, Group) else [item], box.key)
+    carried: dict[tuple[str, str], dict[Value, None]] = {}
+    for node, target in scene.box_of.items():
+        for source, value in node.inputs:
+            if scene.box_of[source] != target:
+                carried.setdefault((scene.box_of[source], target), {})[value] = None
+    labelled: set[tuple[str, str]] = set()
+    for (start, target), values in carried.items():
+        label = type_label(next(iter(values))) if len(values) == 1 else f"{len(values)} values"
+        scene.arrows.append(Arrow(start, target, "" if (start, label) in labelled else label))
+        labelled.add((start, label))
+    return scene
+
+
+def _box(item: Item) -> Box:
+    frame = item.group.key if item.group else ""
+    node = item.node if isinstance(item, Group) else item
+    if node is None:
+        assert isinstance(item, Group)
+        return Box(item.key, "group", shortened(item.label), f"{item.size:,} ops", frame, item)
+    detail = shortened(" · ".join(filter(None, [node.detail, ", ".join(node.constants[:3])])))
+    is_result = node.op is not None and not node.values and node.title.lower().endswith("return")
+    kind: Literal["op", "argument", "result"] = "argument" if node.op is None else "result" if is_result else "op"
+    return Box(node.key, kind, "return" if is_result else shortened(node.title), detail, frame, item)
+
+
+def shortened(text: str) -> str:
+    text = "".join(character if character.isprintable() else " " for character in text[: LONGEST_TEXT + 1])
+    return text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…"
+
+
+def type_label(value: Value) -> str:
+    type = value.type
+    if isinstance(type, ShapedType):
+        return shortened(f"{shape_text(type.dims) if type.dims != () else ''} {type.element}".strip())
+    return "" if type is UNKNOWN else shortened(str(type))
+
+
+def merged(before: Scene, after: Scene) -> Scene:
+    """`after`, with what only `before` has marked as removed."""
+    gone = {key: replace(box, is_removed=True) for key, box in before.boxes.items() if key not in after.boxes}
+    ends = {(arrow.source, arrow.target) for arrow in after.arrows}
+    lost = [
+        replace(arrow, label="", is_removed=True) for arrow in before.arrows if (arrow.source, arrow.target) not in ends
+    ]
+    return Scene(after.boxes | gone, after.arrows + lost, before.frames | after.frames, after.box_of)
+
+
+def with_stubs(scene: Scene) -> Scene:
+    """Each long edge starts from a stub beside its target, which names the real source."""
+    ranks, boxes, arrows = _ranks(scene), dict(scene.boxes), []
+    for arrow in scene.arrows:
+        if len(scene.boxes) > COMFORTABLE_BOXES and abs(ranks[arrow.target] - ranks[arrow.source]) > LONGEST_EDGE:
+            source, key = boxes[arrow.source], f"{arrow.source}→{arrow.target}"
+            name = source.node.values[0].name if source.node and source.node.values else source.title
+            boxes[key] = Box(key, "stub", f"↑ {name}", frame=boxes[arrow.target].frame, source=arrow.source)
+            arrow = replace(arrow, source=key, label="")
+        arrows.append(arrow)
+    return replace(scene, boxes=boxes, arrows=arrows)
+
+
+def _ranks(scene: Scene) -> dict[str, int]:
+    """Boxes are in program order, so one pass gives each its depth. One without inputs sinks to its first user."""
+    order = {key: position for position, key in enumerate(scene.boxes)}
+    forward = sorted((a for a in scene.arrows if order[a.source] < order[a.target]), key=lambda a: order[a.target])
+    ranks = dict.fromkeys(scene.boxes, 0)
+    for arrow in forward:
+        ranks[arrow.target] = max(ranks[arrow.target], ranks[arrow.source] + 1)
+    sunk: dict[str, int] = {}
+    for arrow in forward:
+        if ranks[arrow.source] == 0:
+            sunk[arrow.source] = min(sunk.get(arrow.source, len(ranks)), ranks[arrow.target] - 1)
+    return ranks | sunk
+
+
+def way_to(graph: Graph, focus: str) -> list[Group] | None:
+    """The groups to open to see a value, or a scope such as `h3/attn`."""
+    if node := graph.at(focus):
+        groups = ancestors(node.folded_into or node)
+        return groups[:-1] if groups and groups[-1].node is node else groups
+    for key, group in graph.groups.items():
+        if key.endswith("/" + focus.strip("/")) or (group.node and group.node.detail == focus):
+            return [*ancestors(group), group]
+    return None
