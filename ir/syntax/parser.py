@@ -168,7 +168,7 @@ class Parser(LocationReader):
 
     def _custom(self, name: str, result_count: int) -> tuple[dict[str, Any], Sequence[Type]]:
         if (draft := self._first_form_that_fits(name, result_count)) is None:
-            return read_unknown_op(self, result_count)
+            return read_unknown_op(self, name, result_count)
         operands, counts = flatten_operands(SCHEMAS[name], draft.operands)
         attributes = counts | draft.attributes
         return {

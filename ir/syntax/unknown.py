@@ -31,18 +31,20 @@ _REGION_START = re.compile(
 _LABELLED_REGION = re.compile(rf"\{{{BLANKS.pattern}\^")
 _ONE_LINE_BRACES = re.compile(r"\{[^\n{}]*\}")
 _SYMBOL_DEFINITION = re.compile(r'(?:(public|private|nested)\s+(?:mutable\s+)?)?@(?:([\w$.]++)|"([^"\\\n]*)")(?!::)')
+_DEFINES_SYMBOL = re.compile(r"\.(?:func|module|global)(?:_v[0-9]+)?$")  # even with no visibility before it
 _INTRODUCED = re.compile(r":|\s*=(?!>)")
 _BEFORE_TYPES = (":", "->", "=>", "to", "into")
 
 
-def read_unknown_op(parser: "Parser", result_count: int) -> tuple[dict[str, Any], Sequence[Type]]:
+def read_unknown_op(parser: "Parser", name: str, result_count: int) -> tuple[dict[str, Any], Sequence[Type]]:
     """The fields of the op whose name was just read, and a guess at its result types."""
     symbol = None if result_count else parser.peek(_SYMBOL_DEFINITION)
     reader = _UnknownOp(parser, result_count)
     reader.read()
-    reader.settle_unclaimed_names(is_declaration=bool(symbol and symbol[1]))
+    is_definition = bool(symbol and (symbol[1] or _DEFINES_SYMBOL.search(name)))
+    reader.settle_unclaimed_names(is_declaration=is_definition)
     attributes = {}
-    if symbol and (reader.regions or symbol[1]):
+    if symbol and is_definition:
         attributes = {"sym_name": symbol[2] or symbol[3]} | ({"sym_visibility": symbol[1]} if symbol[1] else {})
     return {
         "operands": tuple(reader.operands),
