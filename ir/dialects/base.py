@@ -75,6 +75,13 @@ class OpView(OpSchema):
         """
         return None
 
+    def region_inputs(self) -> Sequence[Type] | None:
+        """The types that each of its regions takes, if they follow from its operands and from what the regions yield.
+
+        Shape inference asks first with empty regions, and then again until the answer stays the same.
+        """
+        return None
+
     def verify(self) -> None:
         """Check the declared results, beyond their agreeing with the inferred ones."""
 

@@ -1,6 +1,6 @@
 """What a user passes in, as arrays of a function's argument types."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from ..core.module import Module
 from ..core.shapes import shapes_agree
 from ..core.types import ComplexType, FloatType, IntType, QuantType, TensorType, TupleType, Type, element_of, joined
-from ..errors import RunError
+from ..dialects.stablehlo.collectives.tokens import TOKEN, TOKEN_TYPE
+from ..errors import RunError, unknown_name
 from ..numerics import format_of_dtype, quantize, to_storage
 
 
@@ -19,6 +20,8 @@ def argument_types(module: Module, function: str) -> tuple[Type, ...]:
 def bind_inputs(module: Module, function: str, inputs: Sequence[Any]) -> list[Any]:
     """Host arrays in the declared dtypes. An input that is already one is not copied, and none is ever written to."""
     types = argument_types(module, function)
+    if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+        inputs = _in_order(module, function, inputs[0])
     if len(inputs) != len(types):
         takes = f"{len(types)} argument{'s' * (len(types) != 1)}"
         raise RunError(f"@{function}({joined(types)}) takes {takes}, but got {len(inputs)}")
@@ -28,7 +31,21 @@ def bind_inputs(module: Module, function: str, inputs: Sequence[Any]) -> list[An
     ]
 
 
+def _in_order(module: Module, function: str, by_name: Mapping[str, Any]) -> list[Any]:
+    """An argument goes by the name in its location, or else by its own without the `%`."""
+    arguments = module.functions[function].regions[0].blocks[0].arguments
+    names = [(value.location and value.location.name) or value.name.removeprefix("%") for value in arguments]
+    for name in by_name:
+        if name not in names:
+            raise unknown_name(f"argument of @{function} named", name, names)
+    if missing := [name for name in names if name not in by_name]:
+        raise RunError(f"@{function} also needs {', '.join(missing)}")
+    return [by_name[name] for name in names]
+
+
 def _bound(given: Any, type: Type, what: str) -> Any:
+    if type == TOKEN_TYPE:
+        return TOKEN
     if isinstance(type, TupleType):
         if not isinstance(given, tuple | list) or len(given) != len(type.members):
             raise RunError(f"{what} is {type}, so it needs a tuple of {len(type.members)}")

@@ -29,7 +29,7 @@ def upload(machine: Interpreter, function: str, inputs: Sequence[Any]) -> list[A
     def uploaded(x: Any, type: Type) -> Any:
         if isinstance(type, TupleType):
             return tuple(map(uploaded, x, type.members))
-        return machine.from_host(x, element_of(type))
+        return x if isinstance(type, OpaqueType) else machine.from_host(x, element_of(type))
 
     return list(map(uploaded, inputs, argument_types(machine.module, function)))
 

@@ -1,6 +1,6 @@
 """The StableHLO dialect. Labels such as "C2" are the constraints' numbers in its specification."""
 
-from . import linear_algebra, quantized, random
+from . import collectives, linear_algebra, quantized, random
 from .base import Return
 from .batch_norm import BatchNormInference
 from .comparisons import Clamp, Compare, Select
@@ -116,6 +116,7 @@ __all__ = [
     "TorchIndexSelect",
     "Transpose",
     "Xor",
+    "collectives",
     "linear_algebra",
     "quantized",
     "random",

@@ -1,36 +1,38 @@
 """`stablehlo.reduce`."""
 
 from collections.abc import Sequence
-from functools import reduce
-
-import numpy as np
 
 from ....core.attributes import DenseArray
-from ....core.constraints import require
-from ....core.ops import Op, Region, Value, types_of
-from ....core.schema import Body, Operands
-from ....core.shapes import is_unique, most_specific, shapes_agree, without
+from ....core.constraints import Invalid, require
+from ....core.ops import Block, Op, Region, Value
+from ....core.shapes import is_unique, without
 from ....core.types import FunctionType, Type, joined, tensor
-from ....kernels import reductions
-from ....kernels.conversions import convert
-from ....kernels.sums import axes_last
 from ....numerics import Array
 from ....syntax.fields import Ints
 from ....syntax.format_elements import AttributeDictionary, Signature
 from ....syntax.forms import Draft, Unprintable
 from ....syntax.parser import Parser
 from ....syntax.printer import Printer
-from ...base import OpView
-from ...families import combining_function
-from ...formulas import block_formula
 from ...machine import Machine
 from ..base import stablehlo
+from .checks import shared_type
+from .reducers import Reducer, Reduction, body_summary, check_reducer, result_elements
+
+_COMMUTATIVE = [f"stablehlo.{name}" for name in ("add", "multiply", "maximum", "minimum", "and", "or", "xor")]
 
 
 def applying(op_name: str, element: Type) -> Region:
     """The body that `applies op_name` stands for."""
     left, right, result = (Value(tensor((), element)) for _ in range(3))
     return Region.of((left, right), (Op(op_name, (left, right), (result,)), Op("stablehlo.return", (result,))))
+
+
+def _is_application(block: Block) -> bool:
+    if len(block.ops) != 2:
+        return False
+    op = block.ops[0]
+    is_plain = op.name in _COMMUTATIVE and not op.attributes
+    return is_plain and op.operands == block.arguments and op.results == block.yielded
 
 
 class ReduceForm:
@@ -55,6 +57,8 @@ class ReduceForm:
         parser.expect(":")
         Signature(Reduce).read(parser, draft)
         if applied:
+            if applied not in _COMMUTATIVE or len(draft.operands["inputs"]) != 1:
+                raise Invalid(f"`applies` takes one input and one of {', '.join(_COMMUTATIVE)}")
             draft.regions.append(applying(applied, draft.operands["inputs"][0].element))
             return
         parser.expect("reducer")
@@ -78,6 +82,7 @@ class ReduceForm:
         printer.word(", ".join(f"({printer.name(operand)} init: {printer.name(init)})" for operand, init in pairs))
         scalars = {value.type for value in (*block.arguments, *block.yielded)}
         is_implied = not block.arguments[0].name and scalars == {tensor((), view.inputs[0].element)}
+        is_implied = is_implied and _is_application(block)
         if is_implied:
             printer.word(f"applies {block.ops[0].name}")
         printer.word(f"across dimensions = [{joined(view.dimensions)}]")
@@ -93,54 +98,26 @@ class ReduceForm:
 
 
 @stablehlo.op("reduce", ReduceForm())
-class Reduce(OpView):
-    inputs: Operands
-    init_values: Operands
-    body: Body
+class Reduce(Reduction):
     dimensions: Ints
+    result_label = "C7"
 
     def infer(self) -> Sequence[Type]:
-        require(self.inputs, "C3", "needs at least one input")
-        first = self.inputs[0].tensor
-        for operand, init in zip(self.inputs, self.init_values, strict=True):
-            require(shapes_agree(operand.tensor.dims, first.dims), "C1", "its inputs must have the same shape")
-            require(init.tensor.dims in ((), None), "I2", f"{init.name} must have rank 0")
-            require(
-                operand.element == init.element, "C2", f"{init.name} must hold {operand.element}, as its input does"
-            )
+        self.check_inputs(count="C3", shapes="C1", elements="C2")
         require(is_unique(self.dimensions), "C5", f"dimensions {list(self.dimensions)} repeat")
-        first = reduce(most_specific, types_of(self.inputs), first)
-        require(
-            first.has_axes(self.dimensions), "C4", f"dimensions {list(self.dimensions)} are not all axes of {first}"
-        )
-        # A body may widen the element type, so the inputs' is provisional until there is one.
-        sources = self.body.block.yielded if self.body.blocks else self.inputs
-        return [tensor(without(first.shape, self.dimensions), source.element) for source in sources]
+        type = shared_type(self.inputs, "C1")
+        require(type.has_axes(self.dimensions), "C4", f"dimensions {list(self.dimensions)} are not all axes of {type}")
+        shape = without(type.shape, self.dimensions)
+        return [tensor(shape, element) for element in result_elements(self.body, self.inputs)]
 
     def verify_regions(self) -> None:
-        block = self.body.block
-        yielded = types_of(block.yielded)
-        require(len(yielded) == len(self.inputs), "C6", f"its body must return {len(self.inputs)} values")
-        require(block.argument_types == yielded * 2, "C6", f"its body must take ({joined(yielded * 2)})")
+        dims = self.inputs[0].tensor.dims if self.inputs else None
+        check_reducer(self.body, self.inputs, self.init_values, "C6", dims and without(dims, self.dimensions))
 
     def evaluate(self, machine: Machine, inputs: list[Array], inits: list[Array]) -> list[Array]:
-        block = self.body.block
-        elements = [value.element for value in block.yielded]
-        inputs, totals = (
-            [machine.settle(convert(machine, x, element), element) for x, element in zip(side, elements, strict=True)]
-            for side in (inputs, inits)
-        )
-        function = combining_function(block)
-        if function is not None and reductions.can_reduce(function, elements[0]):
-            return [reductions.reduce(machine, function, inputs[0], self.dimensions, totals[0], elements[0])]
-        shape = without(inputs[0].shape, self.dimensions)
-        ordered = [axes_last(x, sorted(self.dimensions)) for x in inputs]
-        for position in np.ndindex(*ordered[0].shape[len(shape) :]):
-            totals = machine.map_block(block, [*totals, *(x[..., *position] for x in ordered)])
-        return [machine.broadcast(total, shape) for total in totals]
+        reducer = Reducer(machine, self.body)
+        totals = reducer.promote(inits, self.init_values)
+        return reducer.reduce(totals, reducer.promote(inputs, self.inputs), self.dimensions)
 
     def detail(self) -> str:
-        function = combining_function(self.body.block)
-        return (
-            f"{function.name if function else block_formula(self.body.block, 'abcdefgh')} over {list(self.dimensions)}"
-        )
+        return f"{body_summary(self.body)} over {list(self.dimensions)}"

@@ -1,0 +1,154 @@
+"""Collectives that only move data, and the ops that tell a process who it is."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from ....core.constraints import require
+from ....core.shapes import is_unique
+from ....core.types import IntType, TensorType, Type, tensor
+from ....numerics import Array
+from ....syntax.fields import Dense, Flag, Int
+from ...base import OpView
+from ...machine import Machine
+from ..base import stablehlo
+from .base import Collective, GlobalCollective, GroupCollective, data_operands, resized, root_places, zeros
+from .replica_groups import IdTable, MeshAxes, require_ids
+
+ui32 = IntType(32, "ui")
+
+
+class ProcessId(OpView):
+    coordinate: ClassVar[str]
+    lanewise = True
+
+    def infer(self) -> Type:
+        return tensor((), ui32)
+
+    def evaluate(self, machine: Machine) -> Array:
+        return machine.full((), getattr(machine.process, self.coordinate), ui32)
+
+
+stablehlo.row("replica_id", ProcessId, "attr-dict `:` type(results)", coordinate="replica")
+stablehlo.row("partition_id", ProcessId, "attr-dict `:` type(results)", coordinate="partition")
+
+
+@stablehlo.op("all_gather")
+class AllGather(GlobalCollective):
+    all_gather_dim: Int
+    moves_data = True
+    groups_label, result_label = "I3", "C6"
+
+    def infer(self) -> Sequence[Type]:
+        self.check_operands()
+        self.groups.check(unique="C2", in_range="C4")
+        self.check_global_ids(channel="C5", not_empty="C3")
+        axis, count = self.all_gather_dim, self.group_size
+        require(axis >= 0, "C1", f"all_gather_dim is negative: {axis}")
+        for operand in self.operands:
+            require(axis < operand.rank, "C1", f"all_gather_dim {axis} is not an axis of {operand.type}")
+            require(operand.shape[axis] != 0, "C6", f"{operand.name} is empty along all_gather_dim")
+        return [resized(operand.tensor, axis, lambda size: count and size * count) for operand in self.operands]
+
+    def verify(self) -> None:
+        for operand, result in zip(self.operands, self.op.results, strict=True):
+            part, whole = operand.shape[self.all_gather_dim], result.shape[self.all_gather_dim]
+            require(not part or whole is None or whole % part == 0, "C6", f"{whole} is not a multiple of {part}")
+
+    def evaluate(self, machine: Machine, operands: list[Array]) -> list[Array]:
+        def gathered(columns: list[list[Array]]) -> list[Array]:
+            return [machine.xp.concatenate(parts, axis=self.all_gather_dim) for parts in columns]
+
+        return self.exchange(machine, self.group(machine), operands, gathered)
+
+    def detail(self) -> str:
+        return f"along {self.all_gather_dim}"
+
+
+@stablehlo.op("all_to_all")
+class AllToAll(GroupCollective):
+    split_dimension: Int
+    concat_dimension: Int
+    split_count: Int
+    moves_data = True
+    groups_label, result_label = "I5", "C9"
+
+    def infer(self) -> Sequence[Type]:
+        self.check_operands()
+        require(self.split_count > 0, "C4", f"split_count must be positive, not {self.split_count}")
+        self.groups.check(unique="C5", in_range="C7")
+        is_unknown = isinstance(self.groups, MeshAxes) and self.group_size is None
+        require(is_unknown or self.group_size == self.split_count, "C8", f"each group must hold {self.split_count} ids")
+        return [self._exchanged(operand.tensor) for operand in self.operands]
+
+    def _exchanged(self, type: TensorType) -> TensorType:
+        split, concat, count = self.split_dimension, self.concat_dimension, self.split_count
+        require(type.has_axes([split]), "C1", f"split_dimension {split} is not an axis of {type}")
+        require(type.has_axes([concat]), "C3", f"concat_dimension {concat} is not an axis of {type}")
+        require((type.shape[split] or 0) % count == 0, "C2", f"cannot split {type.shape[split]} into {count} parts")
+        return resized(resized(type, split, lambda size: size // count), concat, lambda size: size * count)
+
+    def evaluate(self, machine: Machine, operands: list[Array]) -> list[Array]:
+        xp, group = machine.xp, self.group(machine)
+        require(len(group) == self.split_count, "C8", f"each group must hold {self.split_count} ids")
+        place = group.index(machine.process.id)
+        return [
+            xp.concatenate([xp.split(x, len(group), self.split_dimension)[place] for x in sent], self.concat_dimension)
+            for sent in self.exchange(machine, group, operands, list)
+        ]
+
+    def detail(self) -> str:
+        return f"{self.split_dimension} → {self.concat_dimension}"
+
+
+@stablehlo.op("collective_broadcast")
+class CollectiveBroadcast(GroupCollective):
+    has_dynamic_root: Flag = False
+    moves_data = True
+    groups_label, result_label = "I2", "C3"
+
+    def infer(self) -> Sequence[Type]:
+        self.check_operands()
+        self.groups.check(unique="C1", in_range="C2", complete=False)
+        return [operand.tensor for operand in data_operands(self.operands, self.has_dynamic_root, "C4")]
+
+    def evaluate(self, machine: Machine, operands: list[Array]) -> list[Array]:
+        def from_roots(columns: list[list[Array]]) -> list[Array]:
+            places = root_places(machine, columns, self.has_dynamic_root)
+            return [sent[place] for sent, place in zip(columns, places, strict=False)]
+
+        if (group := self.group_if_any(machine)) is None:
+            return [
+                zeros(machine, x.shape, result.element) for x, result in zip(operands, self.op.results, strict=False)
+            ]
+        return self.exchange(machine, group, operands, from_roots)
+
+
+def check_pairs(table: IdTable) -> None:
+    """The constraints on `source_target_pairs`."""
+    require(table.group_size in (None, 2), "C1", "source_target_pairs must have two columns")
+    require(is_unique([source for source, _ in table.rows]), "C2", "a source occurs twice")
+    require(is_unique([target for _, target in table.rows]), "C3", "a target occurs twice")
+    require(all(min(pair) >= 0 for pair in table.rows), "C4", "source_target_pairs holds a negative id")
+
+
+@stablehlo.op("collective_permute")
+class CollectivePermute(Collective):
+    source_target_pairs: Dense
+    moves_data = True
+    result_label = "C5"
+
+    def infer(self) -> Type:
+        self.check_operands(only_one=True)
+        check_pairs(IdTable.of(self.source_target_pairs, "I2"))
+        return self.operands[0].tensor
+
+    def evaluate(self, machine: Machine, operands: list[Array]) -> Array:
+        sources = {target: source for source, target in IdTable.of(self.source_target_pairs, "I2").rows}
+        members = sorted({*sources, *sources.values()})
+        id, count = self.mode.id_and_count(machine.process)
+        require_ids(max(members, default=0) + 1, count)
+        if id in members:
+            (sent,) = self.exchange(machine, self.mode.processes(members, machine.process), operands, list)
+            if id in sources:
+                return sent[members.index(sources[id])]
+        return zeros(machine, operands[0].shape, self.result.element)

@@ -1,0 +1,118 @@
+"""Tokens, and the ops that use them to talk with the host, which are read and verified but do not run."""
+
+from collections.abc import Sequence
+from typing import Annotated, ClassVar
+
+from ....core.constraints import require
+from ....core.ops import Value
+from ....core.schema import Operand, Operands
+from ....core.types import OpaqueType, TensorType, Type
+from ....syntax.fields import Boolean, Dense, Integers, ListOf, Text
+from ...base import OpView
+from ...machine import Machine
+from ..base import stablehlo
+from .base import Channel
+from .exchanges import check_pairs
+from .replica_groups import IdTable
+
+TOKEN_TYPE = OpaqueType("!stablehlo.token")
+TOKEN = ()  # a token carries no data, so at run time it is the empty tuple
+_CHANNEL_TYPES = {"DEVICE_TO_DEVICE": 1, "DEVICE_TO_HOST": 2, "HOST_TO_DEVICE": 3}
+
+
+def _require_token(value: Value, label: str) -> None:
+    require(value.type == TOKEN_TYPE, label, f"{value.name} must be a token, but is {value.type}")
+
+
+def _require_tensors(values: Sequence[Value], label: str) -> None:
+    for value in values:
+        require(isinstance(value.type, TensorType), label, f"{value.name} must be a tensor, but is {value.type}")
+
+
+class MakesToken(OpView):
+    control_flow = plumbing = True
+
+    def infer(self) -> Type:
+        for operand in self.op.operands:
+            _require_token(operand, "I1")
+        return TOKEN_TYPE
+
+    def evaluate(self, machine: Machine, *_: object) -> tuple[()]:
+        return TOKEN
+
+
+stablehlo.row("create_token", MakesToken, "attr-dict `:` type(results)")
+
+
+@stablehlo.op("after_all", "$inputs attr-dict `:` short-type")
+class AfterAll(MakesToken):
+    inputs: Operands
+
+
+class Sending(OpView):
+    inputs: Operands
+    token: Operand
+    pure = False
+
+    def infer(self) -> Type:
+        _require_tensors(self.inputs, "I1")
+        _require_token(self.token, "I2")
+        return TOKEN_TYPE
+
+
+class Receiving(OpView):
+    token: Operand
+    pure = False
+    labels: ClassVar[tuple[str, str, str]]
+
+    def verify(self) -> None:
+        (not_empty, tensors, token), results = self.labels, self.op.results
+        _require_token(self.token, "I1")
+        require(results, not_empty, "must give at least a token")
+        _require_tensors(results[:-1], tensors)
+        _require_token(results[-1], token)
+
+
+class Transfer(OpView):
+    channel_handle: Channel
+    is_host_transfer: Boolean = False
+    source_target_pairs: Dense | None = None
+
+    def check_channel(self, with_host: str) -> None:
+        kind = with_host if self.is_host_transfer else "DEVICE_TO_DEVICE"
+        message = f"its channel's type must be {_CHANNEL_TYPES[kind]}, {kind}, to match is_host_transfer"
+        require(self.channel_handle.type == _CHANNEL_TYPES[kind], "C1", message)
+        if self.source_target_pairs is not None:
+            check_pairs(IdTable.of(self.source_target_pairs, ""))
+
+
+@stablehlo.op("outfeed")
+class Outfeed(Sending):
+    outfeed_config: Text = ""
+
+
+@stablehlo.op("infeed")
+class Infeed(Receiving):
+    infeed_config: Text = ""
+    layout: Annotated[tuple[tuple[int, ...], ...], ListOf(Integers(listed=True))] | None = None
+    labels = ("C1", "C2", "C3")
+
+    def verify(self) -> None:
+        super().verify()
+        count = len(self.op.results) - 1
+        require(self.layout is None or len(self.layout) == count, "", f"layout must have {count} entries, one a tensor")
+
+
+@stablehlo.op("send")
+class Send(Sending, Transfer):
+    def verify(self) -> None:
+        self.check_channel(with_host="DEVICE_TO_HOST")
+
+
+@stablehlo.op("recv")
+class Recv(Receiving, Transfer):
+    labels = ("C2", "C3", "C4")
+
+    def verify(self) -> None:
+        self.check_channel(with_host="HOST_TO_DEVICE")
+        super().verify()

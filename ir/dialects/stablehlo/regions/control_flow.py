@@ -1,0 +1,169 @@
+"""`while`, `if`, `case` and `map`."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+from ....core.constraints import require
+from ....core.ops import Region, Value, types_of
+from ....core.schema import Bodies, Body, Operand, Operands
+from ....core.shapes import all_types_agree, least_specific, most_specific, types_agree
+from ....core.types import UNKNOWN, TensorType, Type, i32, joined, tensor
+from ....limits import enforce
+from ....numerics import Array
+from ....syntax.fields import Ints
+from ....syntax.format_elements import AttributeDictionary
+from ....syntax.forms import Argument, Draft, Unprintable
+from ....syntax.parser import Parser
+from ....syntax.printer import Printer
+from ...base import OpView
+from ...formulas import block_formula
+from ...machine import Machine
+from ..base import stablehlo
+from .checks import PREDICATE, are_compatible, check_arguments, check_yields, scalars_of, shared_type
+
+
+class WhileForm:
+    """`(%i = %start) : type cond { ... } do { ... }`, where both regions take `%i`."""
+
+    _others = AttributeDictionary(with_keyword=True)
+
+    def read(self, parser: Parser, draft: Draft) -> None:
+        def carried() -> tuple[Argument, Value]:
+            argument = parser.argument(UNKNOWN)
+            parser.expect("=")
+            return argument, parser.operand()
+
+        pairs = parser.enclosed("(", carried)
+        types = parser.separated(parser.type) if pairs and parser.accept(":") else []
+        draft.operands["operand"], draft.result_types = [operand for _, operand in pairs], types
+        parser.declare(draft.operands["operand"], types)
+        self._others.read(parser, draft)
+        arguments = [replace(argument, type=type) for (argument, _), type in zip(pairs, types, strict=True)]
+        for keyword in ("cond", "do"):
+            parser.expect(keyword)
+            draft.regions.append(parser.region(arguments))
+
+    def write(self, printer: Printer, view: "While") -> None:
+        types, blocks = view.op.operand_types, (view.cond.block, view.body.block)
+        names, body_names = (list(map(printer.name, block.arguments)) for block in blocks)
+        if {view.op.result_types, *(block.argument_types for block in blocks)} != {types} or names != body_names:
+            raise Unprintable
+        if any(argument.location for block in blocks for argument in block.arguments):
+            raise Unprintable
+        printer.literal("")
+        printer.word(f"({', '.join(map('{} = {}'.format, names, map(printer.name, view.operand)))})")
+        printer.word(f": {joined(types)}" if types else "")
+        self._others.write(printer, view)
+        printer.newline()
+        printer.word("cond")
+        printer.region(view.cond, with_arguments=False)
+        printer.word("do")
+        printer.region(view.body, with_arguments=False)
+
+
+@stablehlo.op("while", WhileForm())
+class While(OpView):
+    operand: Operands
+    cond: Body
+    body: Body
+    control_flow = True
+    result_label = "C3"
+
+    def infer(self) -> Sequence[Type]:
+        """The operands' types, less any size that the body is not known to keep."""
+        types = self.op.operand_types
+        carried = types_of(self.body.blocks[0].yielded) if self.body.blocks else types
+        return list(map(least_specific, types, carried)) if all_types_agree(types, carried) else types
+
+    def region_inputs(self) -> Sequence[Type]:
+        return self.infer()
+
+    def verify(self) -> None:
+        message = f"its results must have its operands' types, ({joined(self.op.operand_types)})"
+        require(are_compatible(self.op.result_types, self.op.operand_types), "C3", message)
+
+    def verify_regions(self) -> None:
+        types = self.op.operand_types
+        check_arguments(self.cond, "its condition", types, "C1")
+        check_yields(self.cond, "its condition", [PREDICATE], "C1")
+        check_arguments(self.body, "its body", types, "C2")
+        check_yields(self.body, "its body", types, "C2")
+
+    def evaluate(self, machine: Machine, carried: list[Array]) -> list[Array]:
+        for iteration in itertools.count(1):
+            if not machine.run_block(self.cond.block, carried)[0]:
+                break
+            enforce("loop_iterations", iteration, "this loop, which may never end,")
+            carried = machine.run_block(self.body.block, carried)
+        return carried
+
+
+def _branch_types(branches: Sequence[Region], arguments: str, results: str) -> list[Type]:
+    """What is true of the results whichever branch runs. `arguments` and `results` are the constraints' labels."""
+    for branch in branches:
+        check_arguments(branch, "a branch", (), arguments)
+    yielded = [types_of(branch.block.yielded) for branch in branches]
+    agreed = yielded[0]
+    for branch, types in zip(branches, yielded, strict=True):
+        check_yields(branch, "each branch", agreed, results)
+        agreed = tuple(map(most_specific, agreed, types))
+    return [reduce(least_specific, alternatives) for alternatives in zip(*yielded, strict=True)]
+
+
+@stablehlo.op("if")
+class If(OpView):
+    pred: Operand
+    true_branch: Body
+    false_branch: Body
+    control_flow = True
+    result_label = "C3"
+
+    def infer(self) -> Sequence[Type]:
+        require(types_agree(self.pred.type, PREDICATE), "I1", f"{self.pred.name} must be {PREDICATE}")
+        return _branch_types(self.op.regions, "C1", "C2")
+
+    def evaluate(self, machine: Machine, pred: Array) -> list[Array]:
+        return machine.run_block((self.true_branch if pred else self.false_branch).block, ())
+
+
+@stablehlo.op("case")
+class Case(OpView):
+    index: Operand
+    branches: Bodies
+    control_flow = True
+    result_label = "C4"
+
+    def infer(self) -> Sequence[Type]:
+        require(types_agree(self.index.type, tensor((), i32)), "I1", f"{self.index.name} must be tensor<i32>")
+        require(self.branches, "C1", "needs at least one branch")
+        return _branch_types(self.branches, "C2", "C3")
+
+    def evaluate(self, machine: Machine, index: Array) -> list[Array]:
+        chosen = int(index) if 0 <= int(index) < len(self.branches) else -1
+        return machine.run_block(self.branches[chosen].block, ())
+
+
+@stablehlo.op("map")
+class Map(OpView):
+    inputs: Operands
+    computation: Body
+    dimensions: Ints
+    control_flow = True
+    result_label = "C1"
+
+    def infer(self) -> Type:
+        require(self.inputs, "C2", "needs at least one input")
+        type, yielded = shared_type(self.inputs, "C1"), self.computation.block.yielded
+        check_arguments(self.computation, "its computation", scalars_of(self.inputs), "C4")
+        is_scalar = len(yielded) == 1 and isinstance(yielded[0].type, TensorType) and not yielded[0].type.dims
+        require(is_scalar, "C4", "its computation must return one tensor of rank 0")
+        require(self.dimensions == tuple(range(type.rank)), "C3", f"dimensions must list all {type.rank} axes in order")
+        return type.with_element(yielded[0].element)
+
+    def evaluate(self, machine: Machine, inputs: list[Array]) -> Array:
+        return machine.broadcast(machine.map_block(self.computation.block, inputs)[0], inputs[0].shape)
+
+    def detail(self) -> str:
+        return block_formula(self.computation.block, "abcdefgh")

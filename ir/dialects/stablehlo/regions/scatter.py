@@ -1,0 +1,146 @@
+"""`stablehlo.scatter`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from ....core.constraints import require
+from ....core.schema import Body, Operand, Operands
+from ....core.shapes import dims_agree, is_unique, shape_text, shapes_agree, without
+from ....core.types import Shape, TensorType, Type
+from ....kernels.scatter import NOWHERE
+from ....numerics import Array
+from ....syntax.fields import Boolean
+from ...base import OpView
+from ...families import INTEGERS
+from ...machine import Machine
+from ..base import stablehlo
+from ..records import Record
+from .checks import shared_type
+from .reducers import Reducer, body_summary, check_reducer, is_promotable, result_elements
+
+
+@dataclass(frozen=True)
+class ScatterDimensions:
+    update_window_dims: tuple[int, ...] = ()
+    inserted_window_dims: tuple[int, ...] = ()
+    input_batching_dims: tuple[int, ...] = ()
+    scatter_indices_batching_dims: tuple[int, ...] = ()
+    scatter_dims_to_operand_dims: tuple[int, ...] = ()
+    index_vector_dim: int = 0
+
+    def check_alone(self) -> None:
+        """The constraints that need no shape."""
+        windows, inserted, batching = self.update_window_dims, self.inserted_window_dims, self.input_batching_dims
+        index_batching, indexed = self.scatter_indices_batching_dims, self.scatter_dims_to_operand_dims
+        require(_is_sorted(windows) and is_unique(windows), "C7", "update_window_dims must increase")
+        require(is_unique(inserted + batching), "C9", "inserted_window_dims and input_batching_dims repeat an axis")
+        require(_is_sorted(inserted), "C10", "inserted_window_dims must be sorted")
+        require(_is_sorted(batching), "C12", "input_batching_dims must be sorted")
+        require(is_unique(index_batching), "C14", "scatter_indices_batching_dims repeat")
+        require(self.index_vector_dim not in index_batching, "C16", "index_vector_dim cannot be a batching dimension")
+        require(len(batching) == len(index_batching), "C17", "the inputs and the indices need as many batching dims")
+        message = "scatter_dims_to_operand_dims and input_batching_dims repeat an axis"
+        require(is_unique(indexed + batching), "C20", message)
+
+    def check_axes(self, inputs: TensorType, indices: TensorType, updates: TensorType) -> None:
+        vector = self.index_vector_dim
+        require(0 <= vector <= indices.rank, "C22", f"index_vector_dim must be in [0, {indices.rank}], not {vector}")
+        named = len(self.update_window_dims + self.inserted_window_dims + self.input_batching_dims)
+        message = f"the window, inserted and batching dims name {named} axes, but the inputs have {inputs.rank}"
+        require(named == inputs.rank, "C2", message)
+        for name, type, label in (
+            ("update_window_dims", updates, "C8"),
+            ("inserted_window_dims", inputs, "C11"),
+            ("input_batching_dims", inputs, "C13"),
+            ("scatter_indices_batching_dims", indices, "C15"),
+            ("scatter_dims_to_operand_dims", inputs, "C21"),
+        ):
+            axes = getattr(self, name)
+            require(type.has_axes(axes), label, f"{name} {list(axes)} are not all axes of {type}")
+
+    def check_sizes(self, inputs: Shape, indices: Shape, updates: Shape) -> None:
+        for axis, index_axis in zip(self.input_batching_dims, self.scatter_indices_batching_dims, strict=True):
+            message = f"the inputs' batch of {inputs[axis]} differs from the indices' {indices[index_axis]}"
+            require(dims_agree(inputs[axis], indices[index_axis]), "C18", message)
+        length = (*indices, 1)[self.index_vector_dim]
+        message = f"scatter_dims_to_operand_dims must name an axis for each of an index's {length} entries"
+        require(dims_agree(length, len(self.scatter_dims_to_operand_dims)), "C19", message)
+        points, given = without(indices, [self.index_vector_dim]), without(updates, self.update_window_dims)
+        message = f"the indices ask for {shape_text(points)} windows, but the updates hold {shape_text(given)}"
+        require(shapes_agree(points, given), "C4", message)
+        for axis, update_axis in self.window_axes(len(inputs)).items():
+            limit, size = inputs[axis], updates[update_axis]
+            fits = limit is None or size is None or size <= limit
+            require(fits, "C4", f"a window of {size} does not fit the inputs' axis {axis}, which has {limit}")
+
+    def window_axes(self, rank: int) -> dict[int, int]:
+        """For each axis of the inputs along which windows extend, the matching axis of the updates."""
+        extended = without(range(rank), self.inserted_window_dims + self.input_batching_dims)
+        return dict(zip(extended, self.update_window_dims, strict=True))
+
+
+def _is_sorted(axes: Sequence[int]) -> bool:
+    return list(axes) == sorted(axes)
+
+
+@stablehlo.op("scatter")
+class Scatter(OpView):
+    inputs: Operands
+    scatter_indices: Operand
+    updates: Operands
+    update_computation: Body
+    scatter_dimension_numbers: Annotated[ScatterDimensions, Record("stablehlo.scatter", ScatterDimensions)]
+    indices_are_sorted: Boolean = False
+    unique_indices: Boolean = False
+    result_label = "C24"
+
+    def infer(self) -> Sequence[Type]:
+        require(self.inputs, "C5", "needs at least one input")
+        INTEGERS.require(self.scatter_indices, "I2")
+        inputs, updates = shared_type(self.inputs, "C1"), shared_type(self.updates, "C3")
+        for operand, update in zip(self.inputs, self.updates, strict=True):
+            message = f"{update.name} must hold {operand.element}, as {operand.name} does"
+            require(is_promotable(operand.element, update.element), "C6", message)
+        numbers, indices = self.scatter_dimension_numbers, self.scatter_indices.tensor
+        numbers.check_alone()
+        numbers.check_axes(inputs, indices, updates)
+        numbers.check_sizes(inputs.shape, indices.shape, updates.shape)
+        return [inputs.with_element(element) for element in result_elements(self.update_computation, self.inputs)]
+
+    def verify_regions(self) -> None:
+        check_reducer(self.update_computation, self.inputs, (), "C23")
+        check_reducer(self.update_computation, self.updates, (), "C23")
+
+    def evaluate(self, machine: Machine, inputs: list[Array], indices: Array, updates: list[Array]) -> list[Array]:
+        reducer = Reducer(machine, self.update_computation)
+        targets = self._targets(machine, inputs[0].shape, indices, updates[0].shape)
+        return reducer.scatter(reducer.promote(inputs, self.inputs), targets, reducer.promote(updates, self.updates))
+
+    def _targets(self, machine: Machine, shape: Sequence[int], indices: Array, update_shape: Sequence[int]) -> Array:
+        """For each update, the row-major position of the element that it changes."""
+        xp, numbers, rank = machine.xp, self.scatter_dimension_numbers, len(update_shape)
+        vector, point_axes = numbers.index_vector_dim, without(range(rank), numbers.update_window_dims)
+        vectors = xp.moveaxis(indices if vector < indices.ndim else indices[..., None], vector, -1)
+        vectors = vectors[tuple(slice(None) if axis in point_axes else None for axis in range(rank))]
+        if vectors.dtype == np.uint64:
+            vectors = xp.minimum(vectors, np.iinfo(np.int64).max)
+
+        counted_along = numbers.window_axes(len(shape))
+        for axis, index_axis in zip(numbers.input_batching_dims, numbers.scatter_indices_batching_dims, strict=True):
+            counted_along[axis] = point_axes[index_axis - (index_axis > vector)]
+
+        targets, is_inside = xp.zeros((), np.int64), xp.ones((), bool)
+        for axis, size in enumerate(shape):
+            coordinate = xp.zeros((), np.int64)
+            if axis in numbers.scatter_dims_to_operand_dims:
+                coordinate = vectors[..., numbers.scatter_dims_to_operand_dims.index(axis)].astype(np.int64)
+            if (along := counted_along.get(axis)) is not None:
+                coordinate = coordinate + xp.arange(update_shape[along]).reshape(-1, *[1] * (rank - along - 1))
+            targets, is_inside = targets * size + coordinate, is_inside & (coordinate >= 0) & (coordinate < size)
+        return machine.broadcast(xp.where(is_inside, targets, NOWHERE), update_shape)
+
+    def detail(self) -> str:
+        return body_summary(self.update_computation)

@@ -1,0 +1,143 @@
+"""`stablehlo.reduce_window` and `stablehlo.select_and_scatter`."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from ....core.attributes import Elements
+from ....core.constraints import require
+from ....core.schema import Body, Operand
+from ....core.shapes import shape_text, shapes_agree
+from ....core.types import Shape, Type, i64, tensor
+from ....kernels.scatter import NOWHERE
+from ....kernels.windows import Window, slide
+from ....limits import enforce
+from ....numerics import Array
+from ....syntax.fields import Dense, Ints
+from ...base import OpView
+from ...machine import Machine
+from ..base import stablehlo
+from ..types import ANY, elements_agree
+from .checks import PREDICATE, check_arguments, check_yields, scalars_of, shared_type
+from .reducers import Reducer, Reduction, body_summary, check_reducer, is_promotable, result_elements
+
+
+def _per_axis(given: Sequence[int] | None, name: str, rank: int, count: str, sign: str) -> Sequence[int]:
+    """Ones, if none are given. `count` and `sign` are the labels of the two constraints."""
+    values = given or (1,) * rank
+    require(len(values) == rank, count, f"{name} must have {rank} entries, one for each axis, not {len(values)}")
+    require(all(value > 0 for value in values), sign, f"{name} must be positive, but are {list(values)}")
+    return values
+
+
+def _sizes(given: Sequence[int], rank: int) -> Sequence[int]:
+    require(len(given) == rank, "C4", f"window_dimensions must have {rank} entries, not {len(given)}")
+    return _per_axis(given, "window_dimensions", rank, "C4", "C5")
+
+
+def _edges(padding: Elements | None, rank: int, label: str) -> tuple[list[int], list[int]]:
+    """The low and the high padding of each axis."""
+    if padding is None or padding.type.dims == (0, 2):
+        return [0] * rank, [0] * rank
+    expected = tensor((rank, 2), i64)
+    require(padding.type == expected and padding.data is not None, label, f"padding must be a dense {expected}")
+    return padding.array[:, 0].tolist(), padding.array[:, 1].tolist()
+
+
+def _counts(windows: Sequence[Window], shape: Shape) -> Shape:
+    return tuple(window.count(length) for window, length in zip(windows, shape, strict=True))
+
+
+@stablehlo.op("reduce_window")
+class ReduceWindow(Reduction):
+    window_dimensions: Ints
+    window_strides: Ints | None = None
+    base_dilations: Ints | None = None
+    window_dilations: Ints | None = None
+    padding: Dense | None = None
+    result_label = "C15"
+
+    def windows(self, rank: int) -> list[Window]:
+        sizes = _sizes(self.window_dimensions, rank)
+        strides = _per_axis(self.window_strides, "window_strides", rank, "C6", "C7")
+        base_dilations = _per_axis(self.base_dilations, "base_dilations", rank, "C8", "C9")
+        dilations = _per_axis(self.window_dilations, "window_dilations", rank, "C10", "C11")
+        return list(map(Window, sizes, strides, *_edges(self.padding, rank, "C12"), dilations, base_dilations))
+
+    def infer(self) -> Sequence[Type]:
+        self.check_inputs(count="C1", shapes="C2", elements="C3")
+        dims = shared_type(self.inputs, "C2").dims
+        dims = (None,) * len(self.window_dimensions) if dims is None else dims
+        shape = _counts(self.windows(len(dims)), dims)
+        return [tensor(shape, element) for element in result_elements(self.body, self.inputs)]
+
+    def verify_regions(self) -> None:
+        check_reducer(self.body, self.inputs, self.init_values, "C13", self.window_dimensions)
+
+    def evaluate(self, machine: Machine, inputs: list[Array], inits: list[Array]) -> list[Array]:
+        reducer, rank = Reducer(machine, self.body), inputs[0].ndim
+        inputs, inits = reducer.promote(inputs, self.inputs), reducer.promote(inits, self.init_values)
+        slid = [slide(machine, x, self.windows(rank), init) for x, init in zip(inputs, inits, strict=True)]
+        return reducer.reduce(inits, slid, range(rank, 2 * rank))
+
+    def detail(self) -> str:
+        return f"{body_summary(self.body)} over {shape_text(self.window_dimensions)}"
+
+
+@stablehlo.op("select_and_scatter")
+class SelectAndScatter(OpView):
+    operand: Operand
+    source: Operand
+    init_value: Operand
+    select: Body
+    scatter: Body
+    window_dimensions: Ints = ()
+    window_strides: Ints | None = None
+    padding: Dense | None = None
+    result_label = "C11"
+
+    def windows(self, rank: int) -> list[Window]:
+        sizes = _sizes(self.window_dimensions, rank)
+        strides = _per_axis(self.window_strides, "window_strides", rank, "C6", "C7")
+        return list(map(Window, sizes, strides, *_edges(self.padding, rank, "C8")))
+
+    def infer(self) -> Type:
+        ANY.require(self.operand, "I1")
+        element, source, init = self.operand.element, self.source.tensor, self.init_value.tensor
+        require(elements_agree(element, source.element), "C1", f"{self.source.name} must hold {element}")
+        require(is_promotable(element, init.element), "C3", f"{self.init_value.name} must hold {element}")
+        counts = _counts(self.windows(self.operand.rank), self.operand.shape)
+        message = f"{self.source.name} must be {shape_text(counts)}, with one element for each window"
+        require(shapes_agree(source.dims, counts), "C2", message)
+        return self.operand.tensor.with_element(*result_elements(self.scatter, [self.source]))
+
+    def verify_regions(self) -> None:
+        check_arguments(self.select, "its select region", scalars_of([self.operand]) * 2, "C9")
+        check_yields(self.select, "its select region", [PREDICATE], "C9")
+        check_reducer(self.scatter, [self.source], [self.init_value], "C10")
+
+    def evaluate(self, machine: Machine, x: Array, source: Array, init: Array) -> list[Array]:
+        reducer = Reducer(machine, self.scatter)
+        start = machine.broadcast(reducer.promote([init], [self.init_value])[0], x.shape)
+        updates = reducer.promote([source], [self.source])
+        return reducer.scatter([start], self._selected(machine, x), updates)
+
+    def _selected(self, machine: Machine, x: Array) -> Array:
+        """The position in `x` that each window selects. Padding is never selected."""
+        xp, windows = machine.xp, self.windows(x.ndim)
+        values = slide(machine, x, windows, 0)
+        positions = slide(machine, xp.arange(x.size).reshape(x.shape), windows, NOWHERE)
+        offsets = np.ndindex(*self.window_dimensions)
+        enforce("loop_iterations", prod(self.window_dimensions), "selecting from a window of this size")
+        first = next(offsets)
+        best, selected = values[..., *first], positions[..., *first]
+        for offset in offsets:
+            value, position = values[..., *offset], positions[..., *offset]
+            (keeps,) = machine.map_block(self.select.block, [best, value])
+            replaces = (position != NOWHERE) & ((selected == NOWHERE) | ~keeps)
+            best, selected = xp.where(replaces, value, best), xp.where(replaces, position, selected)
+        return selected
+
+    def detail(self) -> str:
+        return f"{body_summary(self.scatter)} over {shape_text(self.window_dimensions)}"
