@@ -1,21 +1,98 @@
-"""Checks that a module is valid. Unknown ops are not errors."""
+"""Checks that a module is valid, in stages. Unknown ops are not errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
 
 from .core.attributes import Elements
-from .core.constraints import Invalid, Unranked
+from .core.constraints import Invalid, Unranked, require
 from .core.diagnostics import Diagnostic
 from .core.module import Module
 from .core.ops import Block, Op, Value
 from .core.shapes import all_types_agree
 from .core.types import Type, joined
+from .dialects.attribute_checks import check_attributes
 from .dialects.base import OpView, Surroundings, definition_of
+
+
+class Stage(StrEnum):
+    """In order. Each may rely on those before it not having failed."""
+
+    INPUTS = "inputs"  # operands and attributes, which give the inferred types
+    RESULTS = "results"  # the declared types against those
+    REGIONS = "regions"  # regions, the op around it, and the symbols that it names
+
+
+@dataclass(frozen=True)
+class Site:
+    """An op in its place. `undefined` are the operands that it uses too early."""
+
+    op: Op
+    surroundings: Surroundings
+    undefined: Sequence[Value]
+    constants: Mapping[Value, Elements]
+
+
+@dataclass(frozen=True)
+class Fault:
+    stage: Stage
+    diagnostic: Diagnostic
 
 
 def verify(module: Module) -> list[Diagnostic]:
     """One diagnostic for each op that is invalid, in the order of the text."""
-    faults = _faults(module, module.op, module.op, set(), {})
-    return [Diagnostic(module, op, str(error), error.label) for op, error in faults]
+    return [fault.diagnostic for fault in faults(module)]
+
+
+def faults(module: Module) -> Iterator[Fault]:
+    for site in sites(module):
+        for stage, check in Inspection(site).stages():
+            try:
+                check()
+            except Unranked:
+                continue
+            except Invalid as error:
+                yield Fault(stage, Diagnostic(module, site.op, str(error), error.label))
+                break
+
+
+class Inspection:
+    """The stages of one op. `inferred` is set by the first."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.view: OpView | None = None
+        self.inferred: Sequence[Type] | None = None
+        self._needs_rank: Unranked | None = None
+
+    def stages(self) -> list[tuple[Stage, Callable[[], None]]]:
+        return [(Stage.INPUTS, self._inputs), (Stage.RESULTS, self._results), (Stage.REGIONS, self._regions)]
+
+    def _inputs(self) -> None:
+        op = self.site.op
+        check_attributes(op)
+        if (definition := definition_of(op)) is None:
+            return
+        for operand in self.site.undefined:
+            raise Invalid(f"uses {operand.name} before it is defined")
+        self.view = definition(op).knowing(self.site.constants)
+        try:
+            self.inferred = inferred_types(self.view)
+        except Unranked as reason:
+            self._needs_rank = reason
+            raise
+
+    def _results(self) -> None:
+        if self._needs_rank is not None:
+            raise self._needs_rank
+        if self.view is not None:
+            _check_results(self.view, self.inferred)
+
+    def _regions(self) -> None:
+        if self.view is not None:
+            _check_regions(self.view)
+            self.view.verify_in(self.site.surroundings)
 
 
 def inferred_types(view: OpView) -> Sequence[Type] | None:
@@ -25,15 +102,14 @@ def inferred_types(view: OpView) -> Sequence[Type] | None:
 
 def check_view(view: OpView) -> None:
     """Raise `Invalid` unless the op is valid by itself. Checks that need the shape of an unranked tensor pass."""
-    for stage in (_check_types, _check_regions):
-        try:
-            stage(view)
-        except Unranked:
-            continue
+    with suppress(Unranked):
+        _check_results(view, inferred_types(view))
+    with suppress(Unranked):
+        _check_regions(view)
 
 
-def _check_types(view: OpView) -> None:
-    inferred, declared = inferred_types(view), view.op.result_types
+def _check_results(view: OpView, inferred: Sequence[Type] | None) -> None:
+    declared = view.op.result_types
     if inferred is not None and not all_types_agree(inferred, declared):
         message = f"its result is declared as ({joined(declared)}), but its operands give ({joined(inferred)})"
         raise Invalid(message, view.result_label)
@@ -45,8 +121,8 @@ def _check_regions(view: OpView) -> None:
         for op in block.ops[:-1]:
             if (definition := definition_of(op)) and definition.terminator:
                 raise Invalid(f"{op.name} must be the last op of its block")
-        if view.needs_terminator and not _is_terminated(block):
-            raise Invalid("a block must end with a terminator, such as a return")
+        is_terminated = not view.needs_terminator or _is_terminated(block)
+        require(is_terminated, "", "a block must end with a terminator, such as a return")
     view.verify_regions()
 
 
@@ -54,29 +130,34 @@ def _is_terminated(block: Block) -> bool:
     return bool(block.ops) and ((last := definition_of(block.ops[-1])) is None or last.terminator)
 
 
-def _faults(
-    module: Module, op: Op, parent: Op, defined: set[Value], constants: dict[Value, Elements]
-) -> Iterator[tuple[Op, Invalid]]:
-    try:
-        if definition := definition_of(op):
-            for operand in op.operands:
-                if operand not in defined:
-                    raise Invalid(f"uses {operand.name} before it is defined")
-            check_view(view := definition(op).knowing(constants))
-            if (elements := view.constant()) is not None:
-                constants[view.result] = elements
-            view.verify_in(Surroundings(module, parent))
-    except Invalid as error:
-        yield op, error
-    except Unranked:
-        pass
-    for region in op.regions:
-        # Only in a single block of a known op does order alone decide what is defined.
-        if len(region.blocks) > 1 or definition is None:
-            defined.update(value for block in region.blocks for inner in block.ops for value in inner.results)
+def sites(module: Module) -> Iterator[Site]:
+    """The module's own op, and then every op in it, in the order of the text."""
+    defined: set[Value] = set()
+    constants: dict[Value, Elements] = {}
+
+    def visit(op: Op, surroundings: Surroundings) -> Iterator[Site]:
+        yield Site(op, surroundings, [value for value in op.operands if value not in defined], constants)
+        for region in op.regions:
+            # Only in a single block of a known op does order alone decide what is defined.
+            if len(region.blocks) > 1 or definition_of(op) is None:
+                defined.update(value for block in region.blocks for inner in block.ops for value in inner.results)
             defined.update(value for block in region.blocks for value in block.arguments)
-        for block in region.blocks:
-            defined.update(block.arguments)
-            for inner in block.ops:
-                yield from _faults(module, inner, op, defined, constants)
-    defined.update(op.results)
+            inside = Surroundings(module, op)
+            for block in region.blocks:
+                for inner in block.ops:
+                    yield from visit(inner, inside)
+        defined.update(op.results)
+        if (elements := constant_of(op)) is not None:
+            constants[op.results[0]] = elements
+
+    return visit(module.op, Surroundings(module, module.op))
+
+
+def constant_of(op: Op) -> Elements | None:
+    definition = definition_of(op)
+    if definition is None or definition.constant is OpView.constant or len(op.results) != 1:
+        return None
+    try:
+        return definition(op).constant()
+    except (Invalid, Unranked):
+        return None

@@ -1,10 +1,14 @@
 """How an op's checks report a broken constraint."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from ..errors import Error
 
 T = TypeVar("T")
+_met: ContextVar[list["Invalid"] | None] = ContextVar("met", default=None)
 
 
 class Invalid(Error):
@@ -22,6 +26,19 @@ class Unranked(Error):
 def require(condition: object, label: str, message: str) -> None:
     if not condition:
         raise Invalid(message, label)
+    if (met := _met.get()) is not None:
+        met.append(Invalid(message, label))
+
+
+@contextmanager
+def recording() -> Iterator[list[Invalid]]:
+    """Collects, for each `require` that holds, the fault that it has ruled out."""
+    met: list[Invalid] = []
+    token = _met.set(met)
+    try:
+        yield met
+    finally:
+        _met.reset(token)
 
 
 def require_kind(found: object, kind: type[T], what: str) -> T:

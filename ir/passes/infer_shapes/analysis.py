@@ -1,0 +1,263 @@
+"""Finds the most specific type of every value. It edits nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from ...core.attributes import Attribute, Dictionary, Elements, SymbolRef
+from ...core.constraints import Invalid, Unranked
+from ...core.editing import substitute
+from ...core.module import Module
+from ...core.ops import Block, Op, Region, Value, types_of
+from ...core.shapes import all_types_agree, least_specific, most_specific, shapes_agree
+from ...core.types import FunctionType, TensorType, Type
+from ...dialects.base import OpView, definition_of, view_of
+from ...limits import enforce
+from ...verifier import check_view, constant_of, inferred_types
+from .values import ValueFolder
+
+# MLIR lets these dialects' ops take and give types that are only compatible. Others need theirs to match exactly.
+_LENIENT_DIALECTS = ("stablehlo", "chlo", "tosa", "onnx", "shape")
+
+
+@dataclass
+class Findings:
+    """`refined` maps a value to its better-typed successor. By op id, `operand_types` are those that an op must still
+    be given, `faults` what is wrong with it under the refined types, and `obstacles` why it refines nothing."""
+
+    refined: dict[Value, Value] = field(default_factory=dict)
+    operand_types: dict[int, Sequence[Type]] = field(default_factory=dict)
+    faults: dict[int, Invalid] = field(default_factory=dict)
+    obstacles: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fact:
+    """What is known of a value."""
+
+    type: Type
+    elements: Elements | None = None
+
+    def join(self, other: "Fact") -> "Fact":
+        return Fact(least_specific(self.type, other.type), self.elements if self.elements == other.elements else None)
+
+
+def analyze_shapes(module: Module, given: Mapping[str, Sequence[Type]]) -> Findings:
+    """`given` has argument types for some functions."""
+    calls = _Calls(module, {name: list(map(Fact, types)) for name, types in given.items()})
+    while True:
+        analysis = _Analysis(module, calls)
+        calls.is_settled = True
+        analysis.run()
+        if calls.is_settled:
+            return analysis.findings
+
+
+class _Calls:
+    """What holds at every call of each function. That only ever gets vaguer, so repeating the analysis ends."""
+
+    def __init__(self, module: Module, arguments: dict[str, list[Fact]]) -> None:
+        self.arguments, self.is_settled = arguments, True
+        self.fixed = {name for name, op in module.functions.items() if not _is_plain_function(op)}
+        self.called: set[str] = set()
+        for op in module.walk():
+            callee = view.callee() if (view := view_of(op)) else None
+            self.called.update([callee] if callee else [])
+            self.fixed.update(name for name in _symbols_in(op.attributes) if name != callee)
+        for name, op in module.functions.items():
+            is_private = op.attributes.get("sym_visibility") == "private"
+            if name in self.fixed or (name not in arguments and not (is_private and name in self.called)):
+                arguments[name] = list(map(Fact, op.regions[0].blocks[0].argument_types))
+
+    def note(self, function: str, facts: list[Fact]) -> None:
+        before = self.arguments.setdefault(function, facts)
+        self.arguments[function] = list(map(Fact.join, before, facts))
+        self.is_settled &= self.arguments[function] == before
+
+    def fix(self, function: str, declared: Sequence[Type]) -> None:
+        self.is_settled &= function in self.fixed
+        self.fixed.add(function)
+        self.arguments[function] = list(map(Fact, declared))
+
+
+def _is_plain_function(op: Op) -> bool:
+    """One block that takes and returns what the signature says."""
+    signature, blocks = op.attributes.get("function_type"), op.regions[0].blocks
+    if definition_of(op) is None or not isinstance(signature, FunctionType) or len(blocks) != 1 or not blocks[0].ops:
+        return False
+    returns_results = all_types_agree(types_of(blocks[0].yielded), signature.results)
+    return returns_results and blocks[0].argument_types == signature.inputs
+
+
+def _symbols_in(attribute: Attribute) -> Iterator[str]:
+    if isinstance(attribute, SymbolRef):
+        yield attribute.name
+    elif isinstance(attribute, tuple | Dictionary):
+        for item in attribute.values() if isinstance(attribute, Dictionary) else attribute:
+            yield from _symbols_in(item)
+
+
+class _Analysis:
+    def __init__(self, module: Module, calls: _Calls) -> None:
+        self.findings = Findings()
+        self._module, self._calls, self._folder = module, calls, ValueFolder(module)
+        self._known: dict[Value, Elements] = {}
+        self._results: dict[str, list[Fact]] = {}
+        self._active: list[str] = []
+
+    def run(self) -> None:
+        functions = self._module.functions
+        for name in sorted(functions, key=lambda name: name in self._calls.called):
+            if name not in self._calls.arguments:  # only dead code calls it
+                self._calls.note(name, list(map(Fact, functions[name].regions[0].blocks[0].argument_types)))
+            self._function(name)
+
+    def _current(self, value: Value) -> Value:
+        return self.findings.refined.get(value, value)
+
+    def _facts(self, values: Sequence[Value]) -> list[Fact]:
+        return [Fact(value.type, self._known.get(value)) for value in map(self._current, values)]
+
+    def _learn(self, values: Sequence[Value], facts: Sequence[Fact]) -> None:
+        """In place of whatever an earlier trip round a loop found."""
+        for value, fact in zip(values, facts, strict=True):
+            self.findings.refined.pop(value, None)
+            self._known.pop(value, None)
+            if (type := _refined(value.type, fact.type)) != value.type:
+                self.findings.refined[value] = replace(value, type=type)
+            if fact.elements is not None:
+                self._known[self._current(value)] = fact.elements
+
+    def _function(self, name: str) -> list[Fact]:
+        if name not in self._results:
+            function = self._module.functions[name]
+            enforce("call_depth", len(self._active) + 1, f"following the calls to @{name}")
+            self._active.append(name)
+            is_fixed = name in self._calls.fixed
+            if len(blocks := function.regions[0].blocks) == 1:
+                self._learn(blocks[0].arguments, self._calls.arguments[name])
+                self._block(blocks[0], may_yield_refined=not is_fixed)
+            self._results[name] = [] if is_fixed else self._facts(blocks[0].yielded)
+            self._active.pop()
+        return self._results[name]
+
+    def _block(self, block: Block, may_yield_refined: bool) -> None:
+        for op in block.ops:
+            for table in (self.findings.operand_types, self.findings.faults, self.findings.obstacles):
+                table.pop(op.id, None)
+            self._learn(op.results, list(map(Fact, op.result_types)))
+            view = view_of(op)
+            if view is None or any(len(region.blocks) > 1 for region in op.regions):
+                self._leave(op, "irlens cannot infer this op's types")
+            elif view.terminator:
+                if not may_yield_refined:
+                    self._keep_operands(op)
+            elif (callee := view.callee()) is not None:
+                self._call(op, callee)
+            else:
+                self._op(view)
+
+    def _keep_operands(self, op: Op) -> None:
+        self.findings.operand_types[op.id] = op.operand_types
+
+    def _leave(self, op: Op, reason: str) -> None:
+        """It, and all that is in it, keep their types."""
+        self.findings.obstacles[op.id] = reason
+        for inner in op.walk():
+            self._keep_operands(inner)
+
+    def _call(self, op: Op, callee: str) -> None:
+        function, calls = self._module.functions.get(callee), self._calls
+        if function is None:
+            self._leave(op, f"@{callee} has no body in this module")
+            return
+        parameters = function.regions[0].blocks[0].arguments
+        fits = function.attributes.get("function_type") == FunctionType(op.operand_types, op.result_types)
+        if callee in self._active or not fits:
+            calls.fix(callee, types_of(parameters))
+        if callee in calls.fixed:
+            self._leave(op, f"@{callee} must keep its signature")
+            return
+        calls.note(callee, self._facts(op.operands))
+        self._learn(op.results, self._function(callee))
+        self.findings.operand_types[op.id] = types_of(map(self._current, parameters))
+
+    def _op(self, view: OpView) -> None:
+        op = view.op
+        is_lenient = op.dialect in _LENIENT_DIALECTS and not view.isolated
+        try:
+            self._regions(view, is_lenient)
+            if not is_lenient and not self._stays_exact(view):
+                self._keep_operands(op)
+                self.findings.obstacles[op.id] = "MLIR needs its types to match exactly, and not all can be refined"
+                self._fold(view.knowing(self._known))
+                return
+            with suppress(Unranked):
+                self._infer(view)
+            check_view(refined := self._refined_view(view))
+            self._fold(refined, op)
+        except Invalid as fault:
+            self._learn(op.results, list(map(Fact, op.result_types)))
+            self.findings.faults[op.id] = fault
+            self.findings.obstacles[op.id] = f"the IR is not valid here: {fault}"
+
+    def _refined_view(self, view: OpView) -> OpView:
+        return type(view)(substitute(view.op, self.findings.refined)).knowing(self._known)
+
+    def _regions(self, view: OpView, is_lenient: bool) -> None:
+        """A loop's arguments start as its operands, and lose what its body does not keep."""
+        op = view.op
+        operands = tuple(map(self._current, op.operands))
+        bare = type(view)(op.replace(operands=operands, regions=tuple(Region() for _ in op.regions)))
+        types = bare.region_inputs() if is_lenient and op.regions else None
+        while True:
+            for block in op.blocks:
+                fits = types is not None and len(types) == len(block.arguments)
+                self._learn(block.arguments, list(map(Fact, types if types and fits else block.argument_types)))
+                self._block(block, may_yield_refined=is_lenient)
+            if types is None:
+                return
+            before, types = types, list(map(least_specific, types, self._refined_view(view).region_inputs() or types))
+            if list(before) == types:
+                return
+
+    def _infer(self, view: OpView) -> None:
+        inferred = inferred_types(self._refined_view(view))
+        if inferred is None:
+            self.findings.obstacles[view.op.id] = "it declares its result types, and its operands do not decide them"
+        elif len(inferred) == len(view.op.results):
+            self._learn(view.op.results, list(map(Fact, inferred)))
+
+    def _stays_exact(self, view: OpView) -> bool:
+        """Whether an op that needs exact types can take its refined operands, given results to match."""
+        refined = self._refined_view(view)
+        tensors = [type for type in refined.op.operand_types if isinstance(type, TensorType)]
+        declared = view.op.result_types
+        if view.control_flow or view.isolated or not declared:
+            return False
+        try:
+            inferred = inferred_types(refined)
+        except Unranked:
+            return False
+        except Invalid:
+            if tensors and all(type.is_static for type in tensors):
+                raise
+            return False
+        if not any(isinstance(type, TensorType) for type in declared):
+            return True
+        if inferred is None or (view.lanewise and len({type.dims for type in tensors} - {()}) > 1):
+            return False
+        return list(map(_refined, declared, inferred)) == list(inferred)
+
+    def _fold(self, view: OpView, original: Op | None = None) -> None:
+        """`view` is of `original`, with refined types."""
+        elements = constant_of(view.op) or self._folder.fold(view, self._known)
+        if elements is not None:
+            self._known[self._current((original or view.op).results[0])] = elements
+
+
+def _refined(declared: Type, found: Type) -> Type:
+    """A tensor with an encoding, such as bounds on its dynamic sizes, keeps its type."""
+    if not isinstance(declared, TensorType) or not isinstance(found, TensorType) or declared.layout:
+        return declared
+    return most_specific(declared, found) if shapes_agree(declared.dims, found.dims) else declared
