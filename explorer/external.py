@@ -11,7 +11,7 @@ from ..ir.core.locations import Location
 from ..ir.core.module import Module
 from ..ir.core.ops import Op
 from ..ir.core.source import Source
-from ..ir.errors import ParseError
+from ..ir.errors import Error, ParseError
 from ..ir.passes import Pass, PassResult
 from ..ir.passes.upgrade import upgrade
 from ..ir.programs import ProgramFailed, find_program, run_program
@@ -62,6 +62,8 @@ class ExternalPass:
     def _result(self, text: str, module: Module) -> Module:
         def read(*flags: str) -> Module:
             printed = self._printed(text, *flags).replace('"<stdin>"', quoted(_file_of(module)))
+            if not printed.strip():
+                raise Error(f"{Path(self.program).name} printed no IR; a tool must read and print it as mlir-opt does")
             return upgrade(parse_source(Source(printed, f"<after {self.name}>")))
 
         try:

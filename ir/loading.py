@@ -11,6 +11,7 @@ from .core.module import Module
 from .core.source import Source
 from .errors import Error, ParseError
 from .files import cleaned, decoded, file_bytes, unzipped
+from .onnx_import import is_onnx, load_onnx
 from .passes.upgrade import upgrade
 from .syntax.dumps import HEADER
 from .syntax.parser import parse_source
@@ -41,6 +42,8 @@ def load(source: Any, *, chunk: int | None = None) -> Module:
     """The module in a file (text, bytecode or ONNX), in a jax Lowered or Exported, or in an MLIR or xDSL module."""
     if isinstance(source, Module):
         return source
+    if is_onnx(source):
+        return load_onnx(source)
     if isinstance(source, bytes | bytearray):
         return read_bytes(bytes(source), "<bytes>", chunk)
     if not isinstance(source, str | os.PathLike):
@@ -110,7 +113,7 @@ def _from_object(source: Any) -> Module:
         printer.print_op(source)
         return _from_generic_form(printer.stream.getvalue(), "<xdsl>")
     advice = "; call its `lower(...)` first" if hasattr(source, "lower") else ""
-    takes = "a path, a jax Lowered or Exported, or an MLIR or xDSL module"
+    takes = "a path, a jax Lowered or Exported, an ONNX ModelProto, or an MLIR or xDSL module"
     raise Error(f"load takes {takes}, not a {type(source).__name__}{advice}")
 
 

@@ -14,6 +14,7 @@ NUMBER = re.compile(r"[-+]?(?:0x[0-9a-fA-F]{1,256}|[0-9]{1,400}(?:\.[0-9]*)?(?:[
 _BRACKETS_AND_BLANKS = str.maketrans("", "", "[]() \t\r\n")
 _COMMENT = re.compile(r"//[^\n]*")
 _NUMBERS = re.compile(rf"(?:(?:{NUMBER.pattern})(?:,|$))*+")
+_COMMA_LEFT_OUT = re.compile(r"[\w.][][()\s]++[\w.+-]")
 _ELEMENT = re.compile(r"\([^()]*\)|[^][,\s]+")
 MOST_DECIMAL_ELEMENTS = 100
 
@@ -72,7 +73,7 @@ def data_from_text(body: str, type: ShapedType) -> np.ndarray:
     if body.startswith('"'):
         return data_from_bytes(bytes_from_text(body), type)
     numbers = body.translate(_BRACKETS_AND_BLANKS) if math.prod(shape) or "[" not in body else ""
-    if not _NUMBERS.fullmatch(numbers) or numbers.endswith(","):
+    if not _NUMBERS.fullmatch(numbers) or numbers.endswith(",") or _COMMA_LEFT_OUT.search(body):
         raise Invalid("dense<...> takes numbers with commas between")
     words = numbers.split(",") if numbers else []
     if not body.startswith("["):

@@ -56,7 +56,7 @@ class _Replay:
         if _is_module(dump) and not self._outline.holds_module(dump.text):
             if dump.text != self.version.text:
                 earlier, self._outline = self._outline, Outline(dump.text)
-                if even_if_equal or not earlier.equals(self._outline) or _resources_differ(earlier, self._outline):
+                if even_if_equal or not earlier.equals(self._outline):
                     self.version = Version(dump.text, dump.file, dump.line)
                 else:
                     self._outline = earlier
@@ -69,11 +69,6 @@ class _Replay:
 
 def _target_in(part: str) -> str:
     return f"@{symbol}" if (symbol := symbol_of(part)) else name_of(part)
-
-
-def _resources_differ(earlier: Outline, later: Outline) -> bool:
-    before, after = (outline.closing.partition("{-#")[2] for outline in (earlier, later))
-    return bool(before and after) and before != after
 
 
 def _is_module(dump: Dump) -> bool:

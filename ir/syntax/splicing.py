@@ -24,6 +24,7 @@ _VALUE_OR_STRING = re.compile(rf"({STRING.pattern})|(%[\w$.-]++)")
 _CHILD_START = re.compile(rf"\n(?={INDENT}[^\s}}^])")
 _CLOSING = re.compile(r"\n\}")
 _ALIAS_DEFINITION = re.compile(r"^([#!][\w$]++) = (?!loc\()([^\n]*+)", re.MULTILINE)
+_BLOB = re.compile(r'^ ++"?([^\n":]++)"?: "0x\w{8}(\w*+)', re.MULTILINE)  # less its alignment
 _NESTED_MODULE = re.compile(r'\n ++"?builtin\.module\b')
 
 
@@ -117,7 +118,10 @@ class Outline:
 
     def equals(self, other: "Outline") -> bool:
         mine, theirs = ([each.opening[op_start(each.opening) :], *each.children] for each in (self, other))
-        return len(mine) == len(theirs) and all(map(self.says_the_same, mine, theirs, [other] * len(mine)))
+        if len(mine) != len(theirs) or not all(map(self.says_the_same, mine, theirs, [other] * len(mine))):
+            return False
+        my_blobs, their_blobs = (dict(_BLOB.findall(each.closing)) for each in (self, other))
+        return not their_blobs or their_blobs.items() <= my_blobs.items()
 
     def holds_module(self, text: str) -> bool:
         """Whether a dumped module is one nested in this one, and not a later version of it."""
