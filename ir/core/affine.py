@@ -77,6 +77,15 @@ def dimensions_in(expression: Expression) -> set[int]:
     return {part.position for part in parts(expression) if isinstance(part, Dimension)}
 
 
+def substituted(expression: Expression, dimensions: Sequence[Expression]) -> Expression:
+    match expression:
+        case Dimension(position):
+            return dimensions[position]
+        case Binary(name, left, right):
+            return Binary(name, substituted(left, dimensions), substituted(right, dimensions))
+    return expression
+
+
 def is_affine(expression: Expression) -> bool:
     """Whether no dimension is multiplied by another, or is in a divisor."""
     scalings = (part for part in parts(expression) if isinstance(part, Binary) and not part.is_additive)

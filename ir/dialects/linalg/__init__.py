@@ -1,6 +1,7 @@
 """The linalg dialect."""
 
 from . import contractions, elementwise, packing, windows
+from .base import Structured
 from .elementwise import Fill
 from .generic import Generic, Index, Yield
 from .primitives import Broadcast, Map, Reduce, Transpose
@@ -14,6 +15,7 @@ __all__ = [
     "Map",
     "Reduce",
     "Softmax",
+    "Structured",
     "Transpose",
     "Yield",
     "contractions",

@@ -76,7 +76,6 @@ class Contract(WithOwnMaps, Product):
         for map in self.maps:
             require(map.is_projected_permutation, "", f"{map} must give different loops, and nothing else")
         lhs, rhs, output = (set(map.positions) for map in self.maps)
-        require(output <= lhs | rhs, "", "each loop of its output must be a loop of an input")
         require(lhs - output == rhs - output, "", "a loop that it sums over must be in both inputs")
         require(lhs - output, "", "needs a loop to sum over")
 

@@ -18,7 +18,7 @@ from ...syntax.printer import Printer
 from .base import OPERANDS_SYNTAX, InsAndOuts, Maps, scalar_type
 from .bodies import BodyBuilder, is_implied
 
-NAMED_SYNTAX = f"attr-dict {OPERANDS_SYNTAX} custom<ImpliedParts> custom<ArrowTypes>"
+NAMED_SYNTAX = f"custom<Properties> attr-dict {OPERANDS_SYNTAX} custom<ImpliedParts> custom<ArrowTypes>"
 WITH_MAPS_SYNTAX = f"custom<OwnMaps>($indexing_maps) {NAMED_SYNTAX}"
 Signedness = Annotated[str, Choice("linalg.type_fn", ("cast_signed", "cast_unsigned"))]
 
@@ -82,6 +82,18 @@ def _view(op: Op) -> Named:
     view = SCHEMAS[op.name](op)
     assert isinstance(view, Named)
     return view
+
+
+@directive
+class Properties:
+    """Attributes may also stand in `<{...}>`."""
+
+    def read(self, parser: Parser, draft: Draft) -> None:
+        if parser.accept("<"):
+            draft.attributes |= parser.dictionary()
+            parser.expect(">")
+
+    def write(self, printer: Printer, view: Named) -> None: ...
 
 
 @directive

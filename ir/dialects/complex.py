@@ -1,0 +1,53 @@
+"""The complex dialect's ops that Linalg's bodies use."""
+
+from ..core.constraints import require_kind
+from ..core.types import ComplexType, Type
+from ..kernels import functions
+from ..kernels.functions import Function, function
+from ..syntax.forms import Draft
+from .arith.base import FASTMATH_SYNTAX, SAME_TYPE_SYNTAX
+from .arith.floats import FloatOp
+from .base import Dialect
+from .families import COMPLEX
+
+complex_ = Dialect("complex")
+
+
+class ComplexOp(FloatOp):
+    kinds = COMPLEX
+
+
+class RealResult(ComplexOp):
+    def infer(self) -> Type:
+        return require_kind(super().infer(), ComplexType, "a complex number").part
+
+
+@complex_.op("create", "$operands attr-dict `:` type(results)")
+class Create(FloatOp):
+    function = Function("complex", "complex({}, {})", lambda math, _, real, imaginary: math.complex(real, imaginary))
+
+    def infer(self) -> Type:
+        return ComplexType(super().infer())
+
+
+def _part_of_operand(draft: Draft) -> list[Type]:
+    return [require_kind(value.type, ComplexType, "a complex number").part for value in draft.operands["operands"][:1]]
+
+
+for _name, _function in {
+    "add": functions.add,
+    "sub": functions.subtract,
+    "mul": functions.multiply,
+    "div": functions.divide,
+    "neg": functions.negate,
+    "conj": function("conj"),
+    "exp": functions.exp,
+    "log": functions.log,
+    "sqrt": functions.sqrt,
+}.items():
+    complex_.row(_name, ComplexOp, f"$operands {FASTMATH_SYNTAX} {SAME_TYPE_SYNTAX}", function=_function)
+
+for _name, _function in {"re": function("real"), "im": function("imag"), "abs": functions.absolute}.items():
+    complex_.op(_name, f"$operands {FASTMATH_SYNTAX} attr-dict `:` type($operands)", results=_part_of_operand)(
+        type(_name, (RealResult,), {"function": _function, "__module__": __name__})
+    )

@@ -1,0 +1,133 @@
+"""The memref dialect's common ops. They are read, checked and drawn; irlens runs only programs on tensors."""
+
+from collections.abc import Sequence
+
+from ..core.constraints import require, require_kind
+from ..core.ops import Value
+from ..core.schema import Operand, Operands
+from ..core.shapes import shapes_agree, types_agree
+from ..core.types import MemRefType, Type, index
+from ..syntax.fields import Boolean, Int, SymbolUse
+from .base import Dialect, OpView
+from .spellings import require_indices
+from .tensor.base import require_same_element
+from .tensor.elements import require_position
+from .tensor.shapes import CAST_SYNTAX
+from .tensor.slices import SLICE_SYNTAX, FromSource, Sliced
+
+memref = Dialect("memref")
+
+
+def memref_type(value: Value) -> MemRefType:
+    return require_kind(value.type, MemRefType, f"{value.name} to be a memref")
+
+
+class Allocation(OpView):
+    dynamicSizes: Operands
+    symbolOperands: Operands
+    alignment: Int | None = None
+    segmented = True
+    pure = False
+
+    def verify(self) -> None:
+        require_indices(self.op.operands)
+        wanted = memref_type(self.result).shape.count(None)
+        require(len(self.dynamicSizes) == wanted, "", f"{self.result.type} needs {wanted} sizes")
+
+
+for _name in ("alloc", "alloca"):
+    memref.row(_name, Allocation, "`(` $dynamicSizes `)` (`[` $symbolOperands^ `]`)? attr-dict `:` type(results)")
+
+
+class Effect(OpView):
+    pure = False
+
+    def infer(self) -> Sequence[Type]:
+        return ()
+
+
+@memref.op("dealloc", "$memref attr-dict `:` type($memref)")
+class Dealloc(Effect):
+    memref_: Operand
+
+    def verify(self) -> None:
+        memref_type(self.memref_)
+
+
+@memref.op("copy", "$source `,` $target attr-dict `:` type($source) `to` type($target)")
+class Copy(Effect):
+    source: Operand
+    target: Operand
+
+    def verify(self) -> None:
+        require_same_element(self.source, self.target)
+        agree = shapes_agree(memref_type(self.source).dims, memref_type(self.target).dims)
+        require(agree, "", f"cannot copy {self.source.type} to {self.target.type}")
+
+
+@memref.op("store", "$value `,` $memref `[` $indices `]` attr-dict `:` type($memref)")
+class Store(Effect):
+    value: Operand
+    memref_: Operand
+    indices: Operands
+    nontemporal: Boolean | None = None
+    alignment: Int | None = None
+
+    def verify(self) -> None:
+        require_position(self.memref_, self.indices)
+        fits = self.value.type == memref_type(self.memref_).element
+        require(fits, "", f"cannot store {self.value.type} in {self.memref_.type}")
+
+
+@memref.op(
+    "load",
+    "$memref `[` $indices `]` attr-dict `:` type($memref)",
+    results=lambda draft: [draft.operands["memref"][0].element],
+)
+class Load(OpView):
+    memref_: Operand
+    indices: Operands
+    nontemporal: Boolean | None = None
+    alignment: Int | None = None
+    pure = False  # a store may come between two loads
+
+    def infer(self) -> Type:
+        require_position(self.memref_, self.indices)
+        return memref_type(self.memref_).element
+
+
+@memref.op("get_global", "$name `:` type(results) attr-dict")
+class GetGlobal(OpView):
+    name: SymbolUse
+
+    def detail(self) -> str:
+        return f"@{self.name}"
+
+
+@memref.op("dim", "attr-dict $source `,` $index `:` type($source)", results=lambda _: [index])
+class Dim(OpView):
+    source: Operand
+    index_: Operand
+    plumbing = True
+
+    def infer(self) -> Type:
+        require_indices([self.index_])
+        require(memref_type(self.source).dims != (), "", "a memref of rank 0 has no dimensions")
+        return index
+
+
+@memref.op("cast", CAST_SYNTAX)
+class Cast(OpView):
+    source: Operand
+    plumbing = True
+
+    def verify(self) -> None:
+        agree = types_agree(memref_type(self.source), memref_type(self.result))
+        require(agree, "", f"no memref is both {self.source.type} and {self.result.type}")
+
+
+@memref.op("subview", f"$source {SLICE_SYNTAX} `:` type($source) `to` type(results)")
+class SubView(Sliced, FromSource):
+    def verify(self) -> None:
+        require(memref_type(self.source) and memref_type(self.result), "", "works on memrefs")
+        self.check_slice(self.source, self.result)

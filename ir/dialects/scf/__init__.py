@@ -1,0 +1,8 @@
+"""The scf dialect: structured control flow."""
+
+from .base import Yield
+from .branches import If
+from .forall import Forall, InParallel
+from .loops import For, While
+
+__all__ = ["For", "Forall", "If", "InParallel", "While", "Yield"]

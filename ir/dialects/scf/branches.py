@@ -1,0 +1,120 @@
+"""Ops that run one of their regions."""
+
+from ...core.attributes import DenseArray
+from ...core.constraints import require
+from ...core.ops import Region
+from ...core.schema import Bodies, Body, Operand
+from ...core.shapes import is_unique
+from ...core.types import i1
+from ...errors import RunError
+from ...numerics import Array
+from ...syntax.fields import Flag, Ints
+from ...syntax.format import directive
+from ...syntax.forms import Draft, Unprintable
+from ...syntax.parser import Parser
+from ...syntax.printer import Printer
+from ..lanes import only_where
+from ..machine import Machine
+from ..spellings import require_indices
+from .base import ControlFlow, chosen, read_region, scf, write_region
+
+
+@directive
+class ThenAndElse:
+    def read(self, parser: Parser, draft: Draft) -> None:
+        draft.regions = [read_region(parser), read_region(parser) if parser.accept("else") else Region()]
+
+    def write(self, printer: Printer, view: "If") -> None:
+        if any(block.arguments for block in view.op.blocks):
+            raise Unprintable
+        write_region(printer, view.thenRegion)
+        if view.elseRegion.blocks:
+            printer.word("else")
+            write_region(printer, view.elseRegion)
+
+
+@scf.op("if", "$condition custom<ArrowTypes> custom<ThenAndElse> attr-dict")
+class If(ControlFlow):
+    condition: Operand
+    thenRegion: Body
+    elseRegion: Body
+
+    def verify(self) -> None:
+        require(self.condition.type == i1, "", f"its condition must be i1, but is {self.condition.type}")
+        require(self.elseRegion.blocks or not self.op.results, "", "has results, so it needs an else region")
+
+    def verify_regions(self) -> None:
+        for region in self.op.regions if self.elseRegion.blocks else [self.thenRegion]:
+            self.require_block(region.block, (), self.op.result_types)
+
+    def evaluate(self, machine: Machine, condition: Array) -> list[Array]:
+        def results_of(region: Region) -> list[Array]:
+            return machine.run_block(region.block, []) if region.blocks else []
+
+        if condition.ndim == 0:
+            return results_of(self.thenRegion if bool(condition) else self.elseRegion)
+        with only_where(condition):
+            if_true = results_of(self.thenRegion)
+        with only_where(~condition):
+            return chosen(machine, condition, if_true, results_of(self.elseRegion))
+
+
+@directive
+class Cases:
+    """`case 1 {...} default {...}`."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def read(self, parser: Parser, draft: Draft) -> None:
+        cases = []
+        while parser.accept("case"):
+            cases.append(parser.integer())
+            draft.regions.append(read_region(parser))
+        parser.expect("default")
+        draft.regions.insert(0, read_region(parser))
+        draft.attributes["cases"] = DenseArray(tuple(cases))
+
+    def write(self, printer: Printer, view: "IndexSwitch") -> None:
+        if len(view.cases) != len(view.caseRegions) or any(block.arguments for block in view.op.blocks):
+            raise Unprintable
+        headings = [*(f"case {case}" for case in view.cases), "default"]
+        for heading, region in zip(headings, [*view.caseRegions, view.defaultRegion], strict=True):
+            printer.newline()
+            printer.word(heading)
+            write_region(printer, region)
+
+
+@scf.op("index_switch", "$arg attr-dict (`->` type(results)^)? custom<Cases>($cases)")
+class IndexSwitch(ControlFlow):
+    arg: Operand
+    defaultRegion: Body
+    caseRegions: Bodies
+    cases: Ints
+    lanewise = False
+
+    def verify(self) -> None:
+        require_indices([self.arg])
+        require(len(self.cases) == len(self.caseRegions) and is_unique(self.cases), "", "needs one region per case")
+
+    def verify_regions(self) -> None:
+        for region in self.op.regions:
+            self.require_block(region.block, (), self.op.result_types)
+
+    def evaluate(self, machine: Machine, case: Array) -> list[Array]:
+        regions = dict(zip(self.cases, self.caseRegions, strict=True))
+        return machine.run_block(regions.get(int(case), self.defaultRegion).block, [])
+
+
+@scf.op("execute_region", "custom<ArrowTypes> (`no_inline` $no_inline^)? $region attr-dict")
+class ExecuteRegion(ControlFlow):
+    region: Body
+    no_inline: Flag = False
+
+    def verify_regions(self) -> None:
+        if len(self.region.blocks) <= 1:
+            self.require_block(self.region.block, (), self.op.result_types)
+
+    def evaluate(self, machine: Machine) -> list[Array]:
+        if len(self.region.blocks) > 1:
+            raise RunError("it branches between blocks, which irlens draws but does not run")
+        return machine.run_block(self.region.block, [])
