@@ -18,16 +18,23 @@ def matmul(math: Arithmetic, a: Array, b: Array, result: Type) -> Array:
     return einsum(math, [a, b], operands, [*batch, *left[:-1], *right[1:]], result)
 
 
-def einsum(math: Arithmetic, factors: Sequence[Array], labels: Sequence[Labels], kept: Labels, result: Type) -> Array:
+def einsum(
+    math: Arithmetic,
+    factors: Sequence[Array],
+    labels: Sequence[Labels],
+    kept: Labels,
+    result: Type,
+    declared: Type | None = None,
+) -> Array:
     """The sum, over every label that is not `kept`, of the factors' product. More than two go from left to right."""
     if len(factors) > 2:
         needed = {*kept, *(label for later in labels[2:] for label in later)}
         passed_on = [label for label in dict.fromkeys([*labels[0], *labels[1]]) if label in needed]
-        first = einsum(math, factors[:2], labels[:2], passed_on, result)
-        return einsum(math, [first, *factors[2:]], [passed_on, *labels[2:]], kept, result)
+        first = einsum(math, factors[:2], labels[:2], passed_on, result, declared)
+        return einsum(math, [first, *factors[2:]], [passed_on, *labels[2:]], kept, result, declared)
     space = list(dict.fromkeys([*kept, *(label for each in labels for label in each)]))
     aligned = tuple(_aligned(x, list(own), space) for x, own in zip(factors, labels, strict=True))
-    return add_up(math, Sum(aligned, len(space) - len(kept), result))
+    return add_up(math, Sum(aligned, len(space) - len(kept), result, declared))
 
 
 def _aligned(x: Array, labels: list[Hashable], space: Labels) -> Array:
