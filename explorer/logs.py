@@ -34,6 +34,8 @@ def load_log(path: str | os.PathLike[str], source: Any = None) -> Timeline:
 
     `source` is the compiler's input, as anything that `load` takes. Most logs leave it out.
     """
+    if not isinstance(path, str | os.PathLike) or "\n" in os.fspath(path):
+        raise Error("load_log takes a path: that of the log, or of the folder of dumps")
     dumps = _dumps_at(Path(path))
     given = None if source is None else load(source)
     start = Version(to_text(given), given.source.name if given.source else "<source>", 1) if given else None

@@ -4,12 +4,14 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.attributes import Attribute, Elements, FloatAttr, IntAttr
+from ..core.constraints import Invalid
 from ..core.module import Module
 from ..core.ops import Op, Value
 from ..core.schema import SCHEMAS, fields_of
@@ -71,13 +73,17 @@ class UserPass:
     def run(self, module: Module) -> PassResult:
         # Not the ops that it makes: a division may become another without the pass running for ever.
         offered = {op.id for op in module.walk() if op.name in self.op_names}
-        for name in self.op_names - SCHEMAS.keys() if not offered else ():
-            if any(known.startswith(name.partition(".")[0] + ".") for known in SCHEMAS):
-                raise unknown_name("op", name, SCHEMAS)
+        for name in () if offered else self.op_names:
+            _refuse_if_mistyped(name)
 
         @functools.wraps(self.function)
         def apply(op: Op, build: RuleBuilder) -> Outcome:
-            return _checked(self.function(op, UserBuilder(op, build)), self.name) if op.id in offered else None
+            if op.id not in offered:
+                return None
+            try:
+                return _checked(self.function(op, UserBuilder(op, build)), self.name)
+            except Invalid as error:  # the driver would take it for a fault in the module
+                raise Error(f"{self.name} made or read an invalid op at {op!r}: {error}") from None
 
         return PassResult(*apply_rules(module, [Rule(apply, Op, self.exact)]))
 
@@ -86,6 +92,16 @@ class UserPass:
 
     def __repr__(self) -> str:
         return f"<irlens pass {self.name}>"
+
+
+def _refuse_if_mistyped(name: str) -> None:
+    """A dialect that irlens knows may have more ops than it knows, so only a near miss is taken for a mistake."""
+    if name not in SCHEMAS:
+        dialect, _, short_name = name.partition(".")
+        builtin = (known for known, schema in SCHEMAS.items() if not issubclass(schema, UserOp))
+        siblings = [known.partition(".")[2] for known in builtin if known.startswith(f"{dialect}.")]
+        for nearest in get_close_matches(short_name, siblings, n=1, cutoff=0.85):
+            raise unknown_name("op", name, [f"{dialect}.{nearest}"])
 
 
 def _checked(outcome: Any, name: str) -> Outcome:
@@ -108,6 +124,7 @@ class UserBuilder:
         definition, result = SCHEMAS.get(name), TypeReader(Source(type)).type() if isinstance(type, str) else type
         provisional = result or (operands[0] if operands else self._op.results[0]).type
         if definition is None or not issubclass(definition, OpView) or issubclass(definition, UserOp):
+            _refuse_if_mistyped(name)
             encoded = {key: _attribute(value) for key, value in attributes.items()}
             return self._build.raw(name, operands, [provisional], encoded).results[0]
         by_name = {field.key: field.name for field in fields_of(definition).attributes}
@@ -121,10 +138,13 @@ class UserBuilder:
     def constant(self, values: ArrayLike, like: Value) -> Value:
         """Add a constant of the type of `like`, in the dialect of the op that is being rewritten."""
         shaped = like.type if isinstance(like.type, TensorType) else TensorType((), like.type)
-        given = np.asarray(values)
-        elements = Elements.of(given if given.size == 1 else np.broadcast_to(given, shaped.static_shape), shaped)
         if not shaped.is_static:
             raise Error(f"a constant needs a static shape, but {like.name} is {like.type}")
+        given = np.asarray(values)
+        try:
+            elements = Elements.of(given if given.size == 1 else np.broadcast_to(given, shaped.static_shape), shaped)
+        except ValueError:
+            raise Error(f"values of shape {given.shape} do not fit {like.type}") from None
         name, key = _CONSTANTS.get(self._op.dialect, ("arith.constant", "value"))
         value = elements if like.type is shaped else _scalar(elements)
         return self._build.raw(name, (), [like.type], {key: value}).results[0]

@@ -20,7 +20,7 @@ from ..core.attributes import (
 )
 from ..core.types import i1, i64
 from ..numerics import decode
-from .literals import data_text, float_texts
+from .literals import MOST_DECIMAL_ELEMENTS, data_text, float_texts
 from .scanner import IDENTIFIER
 
 _NEEDS_ESCAPE = re.compile(r'[^ -~]|["\\]')
@@ -50,6 +50,9 @@ def number_text(number: int | FloatAttr) -> str:
 class AttributeWriter:
     """Writes attributes in full. The printer overrides the two kinds that a file lists apart."""
 
+    def __init__(self, abridged: bool = False) -> None:
+        self.abridged = abridged  # for people to read: a large constant is `dense<…>`
+
     def affine_map(self, map: AffineMap) -> str:
         return str(map)
 
@@ -71,6 +74,8 @@ class AttributeWriter:
                 return f"array<{element}{': ' if values else ''}{', '.join(texts)}>"
             case Elements(type, _, str(name)):
                 return f"dense_resource<{self.resource(attribute, name)}> : {type}"
+            case Elements(type) if self.abridged and attribute.stored.size > MOST_DECIMAL_ELEMENTS:
+                return f"dense<…> : {type}"
             case Elements(type):
                 return f"dense<{data_text(attribute.stored, type.element)}> : {type}"
             case SymbolRef(name, parents):
@@ -99,3 +104,4 @@ class AttributeWriter:
 
 
 attribute_text = AttributeWriter().attribute
+abridged_text = AttributeWriter(abridged=True).attribute

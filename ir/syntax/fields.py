@@ -21,7 +21,7 @@ from ..core.types import FloatType, IntType, Type, f32, i32, i64, index, joined
 from ..errors import ParseError
 from . import literals
 from .attribute_reader import AttributeReader
-from .attribute_text import attribute_text, name_text, number_text
+from .attribute_text import abridged_text, name_text, number_text
 
 if TYPE_CHECKING:
     from .printer import Printer
@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 
 def wrong_kind(attribute: Attribute, wanted: str) -> Invalid:
-    return Invalid(f"expected {wanted}, but got {attribute_text(attribute)[:80]}")
+    return Invalid(f"expected {wanted}, but got {abridged_text(attribute)[:80]}")
 
 
 class Spelled(Codec[T]):

@@ -36,12 +36,14 @@ def to_text(module: Module, generic: bool = False, *, locations: bool = True) ->
     return print_op(module.op, generic=generic, locations=locations).text
 
 
-def print_op(op: Op, *, generic: bool = False, locations: bool = False) -> Listing:
-    return Printer(op, generic, locations).listing()
+def print_op(op: Op, *, generic: bool = False, locations: bool = False, abridged: bool = False) -> Listing:
+    """`abridged` text leaves out the values of large constants, so it is only for people to read."""
+    return Printer(op, generic, locations, abridged).listing()
 
 
 class Printer(AttributeWriter):
-    def __init__(self, root: Op, generic: bool, locations: bool) -> None:
+    def __init__(self, root: Op, generic: bool, locations: bool, abridged: bool) -> None:
+        super().__init__(abridged)
         self._root, self._generic = root, generic
         self._locations = LocationAliases() if locations else None
         self._lines: list[str] = []
@@ -111,7 +113,7 @@ class Printer(AttributeWriter):
         return self._maps.setdefault(map, f"#map{len(self._maps) or ''}")
 
     def resource(self, elements: Elements, name: str) -> str:
-        if elements.data is not None:
+        if elements.data is not None and not self.abridged:
             self._resources[name] = elements
         return name_text(name)
 

@@ -5,15 +5,45 @@ import numpy as np
 import pytest
 
 import irlens
+from irlens.ir.syntax.printer import print_op
 from support.outside import opt
 
-FLOATS = (
-    "f64 f32 tf32 f16 bf16 f8E5M2 f8E4M3 f8E3M4 f8E4M3FN f8E5M2FNUZ f8E4M3FNUZ f8E4M3B11FNUZ f8E8M0FNU "
-    "f6E2M3FN f6E3M2FN f4E2M1FN"
-).split()
+FLOATS = [
+    "f64",
+    "f32",
+    "tf32",
+    "f16",
+    "bf16",
+    "f8E5M2",
+    "f8E4M3",
+    "f8E3M4",
+    "f8E4M3FN",
+    "f8E5M2FNUZ",
+    "f8E4M3FNUZ",
+    "f8E4M3B11FNUZ",
+    "f8E8M0FNU",
+    "f6E2M3FN",
+    "f6E3M2FN",
+    "f4E2M1FN",
+]
 TYPES = [
     *FLOATS,
-    *"f80 f128 i1 i4 i7 si8 ui16 i64 i128 index none complex<f32> complex<i8> tuple<>".split(),
+    *[
+        "f80",
+        "f128",
+        "i1",
+        "i4",
+        "i7",
+        "si8",
+        "ui16",
+        "i64",
+        "i128",
+        "index",
+        "none",
+        "complex<f32>",
+        "complex<i8>",
+        "tuple<>",
+    ],
     "tuple<i1, tuple<f32>>",
     "tensor<f32>",
     "tensor<0x0xi1>",
@@ -38,7 +68,23 @@ TYPES = [
     "tensor<2x!quant.uniform<u8<1:200>:f32:0, {0.5:1, 2.0e-3}>>",
 ]
 ATTRIBUTES = [
-    *"unit true false 7 -7 0x10 1.5 -0.0 1.0e-3 @a @a::@b f32 #my.flag [] {}".split(),
+    *[
+        "unit",
+        "true",
+        "false",
+        "7",
+        "-7",
+        "0x10",
+        "1.5",
+        "-0.0",
+        "1.0e-3",
+        "@a",
+        "@a::@b",
+        "f32",
+        "#my.flag",
+        "[]",
+        "{}",
+    ],
     *(f"{number} : {type}" for type in FLOATS for number in ("1.0", "0.7", "0x1")),
     "255 : i8",
     "-128 : si8",
@@ -144,6 +190,13 @@ def test_a_resource_is_read_and_printed():
     printed = irlens.to_text(irlens.parse(RESOURCES))
     for text in (RESOURCES, printed, opt("mlir-opt-22", printed, "--allow-unregistered-dialect")):
         assert next(irlens.parse(text).walk()).attributes["value"].array.tolist() == [1, -2]
+
+
+def test_abridged_text_leaves_out_large_values():
+    module = irlens.parse(holding(f"dense<{list(range(101))}> : tensor<101xi8>") + RESOURCES)
+    text = print_op(module.op, abridged=True).text
+    assert "dense<…> : tensor<101xi8>" in text
+    assert "0x" not in text
 
 
 @pytest.mark.parametrize(

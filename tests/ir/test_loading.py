@@ -1,0 +1,145 @@
+import gzip
+import importlib.util
+
+import numpy as np
+import pytest
+
+import irlens
+from irlens.ir import bytecode
+from support.outside import corpus, package, recorded
+
+TEXT = """// CHECK-LABEL: café
+func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %c = stablehlo.constant dense<[1.0, 2.0]> : tensor<2xf32>
+  %y = stablehlo.add %x, %c : tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+"""
+LOG = "".join(f"// -----// IR Dump After P (p{n}) //----- //\n{TEXT.replace('2.0', f'{n}.0')}\n" for n in range(2))
+
+
+def prefixed(prefix):
+    return lambda text: "".join(prefix + line for line in text.splitlines(keepends=True)).encode()
+
+
+AS_PEOPLE_HAVE_THEM = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "latin-1": lambda text: text.encode("latin-1"),
+    "no-break spaces": lambda text: text.replace(" ", "\u00a0").encode(),
+    "markdown": lambda text: f"Look:\n```mlir\n{text}```\nThanks!\n".encode(),
+    "colours": lambda text: text.replace("func.func", "\x1b[1;32mfunc.func\x1b[0m").encode(),
+    "timestamps": prefixed("2025-03-01T10:20:30.1234567Z "),
+    "bracketed times": prefixed("[10:20:30] "),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "no last newline": lambda text: text.rstrip().encode(),
+}
+
+
+@pytest.mark.parametrize("saved", AS_PEOPLE_HAVE_THEM.values(), ids=AS_PEOPLE_HAVE_THEM)
+def test_a_file_as_people_have_it_gives_the_same_module(saved, tmp_path):
+    (path := tmp_path / "mon modèle.MLIR").write_bytes(saved(TEXT))
+    assert irlens.to_text(irlens.load(path)) == irlens.to_text(irlens.parse(TEXT))
+    path.write_bytes(saved(LOG))
+    steps = [(step.name, irlens.run(step.module, [0, 0])[0].tolist()) for step in irlens.load_log(path)]
+    assert steps == [("p0", [1, 0]), ("p1", [1, 1])]
+
+
+def test_strings_keep_their_odd_characters_and_errors_their_lines():
+    assert next(irlens.parse('"my.op"()\u00a0{a = "x\u00a0y"} : () -> ()').walk()).attributes["a"] == "x\u00a0y"
+    with pytest.raises(irlens.ParseError) as caught:
+        irlens.parse("Some prose.\r\n\r\n```\r\noops\r\n```")
+    assert caught.value.line == 4
+
+
+@pytest.mark.parametrize(
+    ("contents", "advice"),
+    [
+        (LOG.encode(), "irlens.load_log"),
+        (b"HloModule jit_f, entry_computation_layout={()->f32[]}\n\nENTRY main {\n}", "XLA's HLO"),
+        (b"; ModuleID = 'a.c'\ndefine i32 @main() {\n  ret i32 0\n}", "LLVM IR"),
+        (b"{ lambda ; a:f32[2]. let b:f32[2] = sin a in (b,) }", "a jaxpr"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
+        (b"\x7fELF\x02\x01\x01" + bytes(200), "a binary file"),
+        (gzip.compress(TEXT.encode())[:-20], "damaged gzip"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_another_kind_of_file_is_recognised(contents, advice, tmp_path):
+    (path := tmp_path / "model.mlir").write_bytes(contents)
+    with pytest.raises(irlens.Error, match=advice):
+        irlens.load(path)
+
+
+@pytest.mark.parametrize(
+    ("read", "given", "advice"),
+    [
+        (irlens.load, TEXT, r"irlens\.parse"),
+        (irlens.parse, "models/net.mlir", r"irlens\.load"),
+        (irlens.parse, b"bytes", "takes MLIR text"),
+        (irlens.load, "no such file.mlir", "cannot read no such file"),
+        (irlens.load, "nul\0.mlir", "cannot read"),
+        (irlens.load, ".", "is a folder"),
+        (irlens.load, 3, "load takes a path"),
+        (irlens.load_log, LOG, "takes a path"),
+        (irlens.load_log, None, "takes a path"),
+    ],
+)
+def test_a_wrong_argument_gets_advice(read, given, advice):
+    with pytest.raises(irlens.Error, match=advice):
+        read(given)
+
+
+def test_unpacking_is_limited(tmp_path):
+    (path := tmp_path / "big.gz").write_bytes(gzip.compress(bytes(100_000)))
+    with irlens.limits(tensor_bytes=1000), pytest.raises(irlens.LimitExceeded):
+        irlens.load(path)
+
+
+@pytest.mark.parametrize("name", ["attention_bytecode", "attention_vhlo"])
+def test_bytecode_gives_what_jax_computed(name, run):
+    package("jaxlib"), package("iree.compiler")
+    values = corpus(f"run/bytecode/{name}.npz")
+    (result,) = run(irlens.load(values.with_suffix(".mlirbc")), *recorded(values, "arg"))
+    np.testing.assert_allclose(result, recorded(values, "out")[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("producer", [b"\x0dMLIR22", b"\x0dStableHLO_v1.0.0"])
+def test_damaged_bytecode_is_an_error(producer):
+    package("jaxlib"), package("iree.compiler")
+    with pytest.raises(irlens.Error, match="may be damaged"):
+        irlens.load(b"ML\xefR" + producer + bytes(9))
+
+
+def test_bytecode_without_its_reader_says_what_to_install(monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
+    monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
+    with pytest.raises(irlens.Error, match=r"irlens\[mlir\]"):
+        irlens.load(bytecode.MAGIC + b"\x0dMLIR22")
+    with pytest.raises(irlens.Error, match="pip install jaxlib"):
+        irlens.load(bytecode.MAGIC + b"\x0dStableHLO_v1.0.0")
+
+
+def test_jax_objects_load_with_their_scopes_and_constants(run):
+    jax = package("jax")
+    weights = np.arange(300, dtype=np.float32)
+    function = jax.jit(jax.named_scope("layer")(lambda x: x * weights))
+    lowered = function.lower(weights)
+    for source in (lowered, jax.export.export(function)(weights), lowered.compiler_ir()):
+        module = irlens.load(source)
+        assert run(module, weights)[0].tolist() == (weights**2).tolist()
+        assert any("layer" in (op.location.name or "") for op in module.walk() if op.location)
+    with pytest.raises(irlens.Error, match="lower"):
+        irlens.load(function)
+
+
+def test_an_xdsl_module_loads(run):
+    arith, builtin, func = (package(f"xdsl.dialects.{name}") for name in ("arith", "builtin", "func"))
+    function = func.FuncOp("main", ([builtin.f32], [builtin.f32]))
+    square = arith.MulfOp(*function.args * 2)
+    function.body.block.add_ops([square, func.ReturnOp(square)])
+    assert run(irlens.load(builtin.ModuleOp([function])), 3)[0] == 9
