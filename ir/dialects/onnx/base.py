@@ -144,4 +144,4 @@ class NoValue(OnnxOp):
         return None
 
 
-onnx.row("Return", func.Return, TERMINATOR_SYNTAX)
+Return = onnx.row("Return", func.Return, TERMINATOR_SYNTAX)

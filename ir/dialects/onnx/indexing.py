@@ -15,7 +15,7 @@ from ..families import INTEGERS
 from ..machine import Machine
 from .base import NUMBERS, Int, OnnxOp, axis_in, common_element, onnx, require_choice, require_scalar, with_size
 
-_COMBINERS = {"add": functions.add, "mul": functions.multiply, "max": functions.maximum, "min": functions.minimum}
+COMBINERS = {"add": functions.add, "mul": functions.multiply, "max": functions.maximum, "min": functions.minimum}
 
 
 def _from_start(machine: Machine, indices: Array, length: int) -> Array:
@@ -152,7 +152,7 @@ class Scattering(Indexing):
     def infer(self) -> Type:
         INTEGERS.require(self.indices)
         common_element(self.data, self.updates)
-        require_choice("reduction", self.reduction, "none", "mean", *_COMBINERS)
+        require_choice("reduction", self.reduction, "none", "mean", *COMBINERS)
         fits = shapes_agree(self.picked_shape(), self.updates.shape)
         require(fits, "", f"{self.updates.type} is not the shape of what its indices pick")
         return self.data.tensor
@@ -169,7 +169,7 @@ class Scattering(Indexing):
 
     def _scattered(self, machine: Machine, x: Array, targets: Array, updates: Array, reduction: str) -> Array:
         def combine(current: list[Array], runs: list[Array]) -> list[Array]:
-            combiner = _COMBINERS.get(reduction)
+            combiner = COMBINERS.get(reduction)
             if combiner is None:
                 return [runs[0][:, -1]]
             if combiner is functions.multiply:

@@ -9,6 +9,7 @@ from ...core.shapes import without
 from ...core.types import Dim, FloatType, Type, i64, tensor
 from ...kernels import functions, reductions
 from ...kernels.functions import Function
+from ...kernels.ordering import top_k
 from ...kernels.sums import sum_over
 from ...kernels.windows import Window, slide
 from ...numerics import Array
@@ -215,11 +216,9 @@ class TopK(OnnxOp):
     def evaluate(self, machine: Machine, x: Array, k: Array) -> list[Array]:
         xp, axis = machine.xp, axis_in(x.ndim, self.axis)
         count = self.checked(machine.ints(k)[0], x.shape[axis])
-        if self.largest:
-            order = x.shape[axis] - 1 - xp.flip(xp.argsort(xp.flip(x, axis), axis, kind="stable"), axis)
-        else:
-            order = xp.argsort(x, axis, kind="stable")
-        chosen = xp.take(order, xp.arange(count), axis)
+        reversed_order = 0 - x if x.dtype.kind == "f" else ~x
+        keys = 0 + x if self.largest else reversed_order  # arithmetic with 0 makes -0 equal to +0
+        chosen = xp.moveaxis(top_k(machine, xp.moveaxis(keys, axis, -1), count, self.x.element)[1], -1, axis)
         return [xp.take_along_axis(x, chosen, axis), chosen]
 
 

@@ -232,14 +232,16 @@ class AveragePool(Pool):
         counted = self.written_windows(self.kernel) if self.auto_pad == "NOTSET" else windows
         return [(window.low, window.high) if self.count_include_pad else (0, 0) for window in counted]
 
+    def beyond_counted_padding(self, windows: Sequence[Window]) -> list[Window]:
+        """The same windows, over an input that has its counted padding already."""
+        pairs = zip(windows, self.counted_padding(windows), strict=True)
+        return [replace(window, low=window.low - low, high=window.high - high) for window, (low, high) in pairs]
+
     def evaluate(self, machine: Machine, x: Array) -> Array:
         windows = self.windows(self.kernel, x.shape) or []
         total = sum_over(machine, self.patches(machine, x, 0), range(x.ndim, 2 * x.ndim), self.x.element)
         counted = self.counted_padding(windows)
         ones = pad(machine, machine.xp.ones(x.shape[2:], bool), True, [(low, high, 0) for low, high in counted])
-        rest = [
-            replace(window, low=window.low - low, high=window.high - high)
-            for window, (low, high) in zip(windows, counted, strict=True)
-        ]
+        rest = self.beyond_counted_padding(windows)
         counts = slide(machine, ones, rest, False).sum(axis=tuple(range(len(rest), 2 * len(rest))))
         return total / counts.astype(total.dtype)

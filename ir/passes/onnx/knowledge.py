@@ -10,7 +10,7 @@ from ...core.constraints import Invalid, Unranked
 from ...core.ops import Value
 from ...core.shapes import most_specific, types_agree
 from ...core.types import Dim, TensorType, Type, i64, tensor
-from ...dialects.base import LONGEST_SHAPE, OpView
+from ...dialects.base import LONGEST_SHAPE, OpView, view_of
 from ...dialects.onnx.base import Constant, OnnxOp, axis_in
 from ...dialects.onnx.casts import Cast
 from ...dialects.onnx.indexing import Gather
@@ -51,7 +51,7 @@ def entries_of(build: RuleBuilder, value: Value, reach: int = _FURTHEST_LOOK_BAC
 def _computed_entries(build: RuleBuilder, value: Value, reach: int) -> Sequence[Dim] | None:
     if (elements := build.constant(value)) is not None:
         return [*elements.array.reshape(-1).tolist()]
-    view = build.producer(value, OnnxOp)
+    view = view_of(build.origin) if build.origin and value in build.origin.results else build.producer(value, OnnxOp)
     if isinstance(view, ShapeQuery):
         return [view.data.shape[axis] for axis in view.axes(view.data.rank)]
     if not isinstance(view, Reshaping | Identity | Cast | Concat | Gather | Slice) or not view.op.operands:
@@ -95,14 +95,15 @@ def refined_types(view: OpView, build: RuleBuilder) -> list[Type]:
     return [most_specific(declared, best) if types_agree(declared, best) else declared for declared, best in pairs]
 
 
+def _sharpest(build: RuleBuilder, value: Value) -> Value:
+    """The value from before a `tensor.cast` that only made its type vaguer."""
+    cast = build.producer(value, TensorCast)
+    source = cast.source if cast and types_agree(cast.source.type, value.type) else value
+    return source if most_specific(source.type, value.type) == source.type else value
+
+
 @rule(OnnxOp, exact=True)
 def look_through_casts(op: OnnxOp, build: RuleBuilder) -> Outcome:
     """An operand that a `tensor.cast` only made vaguer is taken from before the cast, where its shape is known."""
-
-    def sharpest(operand: Value) -> Value:
-        cast = build.producer(operand, TensorCast)
-        source = cast.source if cast and types_agree(cast.source.type, operand.type) else operand
-        return source if most_specific(source.type, operand.type) == source.type else operand
-
-    operands = tuple(map(sharpest, op.op.operands))
+    operands = tuple(_sharpest(build, operand) for operand in op.op.operands)
     return None if operands == op.op.operands else op.op.replace(operands=operands)

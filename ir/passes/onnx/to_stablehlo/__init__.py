@@ -1,0 +1,5 @@
+"""The pass `convert-onnx-to-stablehlo`."""
+
+from ....discovery import import_members
+
+import_members(__name__, __path__)

@@ -1,0 +1,49 @@
+"""The pass, and its rules that are about no op in particular."""
+
+from ....core.types import TensorType
+from ....dialects import func, stablehlo
+from ....dialects.base import OpView
+from ....dialects.onnx.base import Constant, NoValue, OnnxOp, Return
+from ...builder import Builder
+from ...registry import rule_pass
+from ...rules import Declined, Outcome, RuleBuilder, rule
+from ..decompose import write_out_formula, write_out_reduction
+from ..knowledge import look_through_casts, refined_types
+
+to_stablehlo = rule_pass("convert-onnx-to-stablehlo", "Lower ONNX ops to StableHLO.")
+to_stablehlo.add(look_through_casts)
+to_stablehlo.add(write_out_formula)
+to_stablehlo.add(write_out_reduction)
+
+
+def result_of(op: OpView, build: RuleBuilder) -> TensorType:
+    """The type of its first result, which may be declared as vaguely as `tensor<*xf32>`."""
+    result = refined_types(op, build)[0]
+    assert isinstance(result, TensorType)
+    return result
+
+
+def computed(what: str) -> Declined:
+    return Declined(f"its {what} are computed, and StableHLO needs them as attributes; fold-onnx may settle them")
+
+
+@to_stablehlo.add
+@rule(Constant, exact=True)
+def lower_constant(constant: Constant, build: Builder) -> Outcome:
+    """A constant is the same in both dialects."""
+    return build(stablehlo.Constant, value=constant.value)
+
+
+@to_stablehlo.add
+@rule(Return, exact=True)
+def lower_return(op: func.Return, build: Builder) -> Outcome:
+    """`onnx.Return` is `func.return`."""
+    return build.op(func.Return, op.operands).results
+
+
+@to_stablehlo.add
+@rule(OnnxOp, exact=True)
+def leave_other_ops(op: OnnxOp, build: Builder) -> Outcome:
+    """An op that has no rule stays in the onnx dialect, and still runs."""
+    has_rule = any(isinstance(op, each.target) for each in to_stablehlo.rules if each.target is not OnnxOp)
+    return None if has_rule or isinstance(op, NoValue) else Declined(f"irlens has no lowering for {op.op_name}")

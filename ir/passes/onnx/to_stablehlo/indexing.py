@@ -1,0 +1,207 @@
+"""Lowers the ops that cut, join, pad, gather and scatter."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from ....core.ops import Value
+from ....core.shapes import without
+from ....core.types import TensorType, i64
+from ....dialects import stablehlo
+from ....dialects.onnx.base import axis_in, present, with_size
+from ....dialects.onnx.indexing import COMBINERS, ByElement, ByTuple, Gather, Gathering, OneHot, Scattering
+from ....dialects.onnx.slicing import Concat, Pad, Slice, Split, Trilu
+from ....dialects.stablehlo.regions.scatter import Scatter, ScatterDimensions
+from ...builder import Builder
+from ...rules import Declined, Outcome, RuleBuilder, rule
+from ..knowledge import informed
+from .base import computed, result_of, to_stablehlo
+from .elementwise import BY_FUNCTION
+from .sizes import (
+    Size,
+    combined,
+    compared,
+    constant,
+    converted,
+    counting,
+    extents,
+    filled,
+    reshaped,
+    size_value,
+    sizes_in,
+    sizes_of,
+    sliced,
+    spread,
+    spread_size,
+)
+
+
+@to_stablehlo.add
+@rule(Concat, exact=True)
+def lower_concat(op: Concat, build: Builder) -> Outcome:
+    """Concat is `concatenate`."""
+    return build(stablehlo.Concatenate, op.inputs, dimension=axis_in(op.inputs[0].rank, op.axis))
+
+
+@to_stablehlo.add
+@rule(Split, exact=True)
+def lower_split(op: Split, build: RuleBuilder) -> Outcome:
+    """Each part is a slice."""
+    x, axis, count = op.input, axis_in(op.input.rank, op.axis), len(op.op.results)
+    sizes, lengths = sizes_of(x), sizes_in(build, given) if (given := present(op.split)) else []
+    if not lengths:
+        rounded_up = combined(build, stablehlo.Add, sizes[axis], count - 1)
+        lengths = [combined(build, stablehlo.Divide, rounded_up, count)] * count
+    origin: list[Size] = [0] * x.rank
+    starts = accumulate(
+        lengths[:-1], lambda total, length: combined(build, stablehlo.Add, length, total), initial=origin[axis]
+    )
+    bounds = pairwise([*starts, sizes[axis]])
+    return [sliced(build, x, with_size(origin, axis, start), with_size(sizes, axis, end)) for start, end in bounds]
+
+
+def _from_start(build: Builder, index: Size, length: Size) -> Size:
+    if isinstance(index, int):
+        return combined(build, stablehlo.Add, length, index) if index < 0 else index
+    value = size_value(build, index)
+    counted_back = size_value(build, combined(build, stablehlo.Add, value, length))
+    return build(stablehlo.Select, compared(build, value, "LT", 0), counted_back, value)
+
+
+@to_stablehlo.add
+@rule(Slice, exact=True)
+def lower_slice(op: Slice, build: RuleBuilder) -> Outcome:
+    """StableHLO's slices take neither negative nor out-of-range bounds, and go backward only after a `reverse`."""
+
+    def clamped(low: Size, size: Size, high: Size) -> Size:
+        return combined(build, stablehlo.Maximum, combined(build, stablehlo.Minimum, size, high), low)
+
+    axes, given_steps = informed(op, build).known_axes(), op.ints_of(op.steps)
+    if axes is None or given_steps is None:
+        return computed("axes or steps")
+    x, limits, steps = op.data, sizes_of(op.data), [1] * op.data.rank
+    starts: list[Size] = [0] * x.rank
+    bounds = sizes_in(build, op.starts), sizes_in(build, op.ends), given_steps or [1] * len(axes)
+    for axis, start, end, step in zip(axes, *bounds, strict=True):
+        length = limits[axis]
+        start, end = _from_start(build, start, length), _from_start(build, end, length)
+        if step < 0:
+            x, last = build(stablehlo.Reverse, x, dimensions=[axis]), combined(build, stablehlo.Subtract, length, 1)
+            start = combined(build, stablehlo.Subtract, last, clamped(0, start, last))
+            end = combined(build, stablehlo.Subtract, last, clamped(-1, end, last))
+        starts[axis] = 0 if start == 0 else clamped(0, start, length)
+        limits[axis], steps[axis] = clamped(starts[axis], end, length), min(abs(step), i64.max)
+    return sliced(build, x, starts, limits, steps)
+
+
+@to_stablehlo.add
+@rule(Pad, exact=True)
+def lower_pad(op: Pad, build: RuleBuilder) -> Outcome:
+    """Padding with a constant is `pad`."""
+    if op.mode != "constant":
+        return Declined(f"StableHLO pads only with a constant, and its mode is {op.mode}")
+    if (edges := informed(op, build).known_edges()) is None:
+        return computed("pads")
+    given = present(op.constant_value)
+    value = constant(build, 0, op.data.element) if given is None else reshaped(build, given, [])
+    low, high = ([edge[side] for edge in edges] for side in (0, 1))
+    return build(
+        stablehlo.Pad, op.data, value, edge_padding_low=low, edge_padding_high=high, interior_padding=[0] * len(edges)
+    )
+
+
+@to_stablehlo.add
+@rule(Trilu, exact=True)
+def lower_trilu(op: Trilu, build: RuleBuilder) -> Outcome:
+    """A triangle keeps the elements whose column less their row is on one side of k."""
+    x, sizes = op.input, sizes_of(op.input)
+    above = build(stablehlo.Subtract, counting(build, x.rank - 1, sizes), counting(build, x.rank - 2, sizes))
+    diagonal = spread_size(build, sizes_in(build, k)[0] if (k := present(op.k)) else 0, i64, sizes)
+    is_kept = compared(build, above, "GE" if op.upper else "LE", diagonal)
+    return build(stablehlo.Select, is_kept, x, filled(build, 0, x.element, sizes))
+
+
+def _wrapped(build: RuleBuilder, given: Value, lengths: Sequence[Size]) -> Value:
+    """Indices as i64 that count from the start. There is one length, or one for each entry of their last axis."""
+    indices, sizes, known = converted(build, given, i64), sizes_of(given), build.constant(given)
+    if known is not None and (known.array >= 0).all():
+        return indices
+    if len(lengths) == 1:
+        spread_lengths = spread_size(build, lengths[0], i64, sizes)
+    else:
+        spread_lengths = spread(build, extents(build, lengths), [given.rank - 1], sizes)
+    counted_back = build(stablehlo.Add, indices, spread_lengths)
+    return build(stablehlo.Select, compared(build, indices, "LT", 0), counted_back, indices)
+
+
+def _coordinates(op: Gathering | Scattering, build: RuleBuilder) -> Value | None:
+    """A last axis that holds the leading coordinates of each element or slice that is picked."""
+    lengths, sizes = sizes_of(op.data), sizes_of(op.indices)
+    if isinstance(op, ByElement):
+        axis = axis_in(op.data.rank, op.axis)
+        given = reshaped(build, _wrapped(build, op.indices, [lengths[axis]]), [*sizes, 1])
+        parts = [given if each == axis else counting(build, each, [*sizes, 1]) for each in range(op.data.rank)]
+    else:
+        assert isinstance(op, ByTuple)
+        if (count := op.indices.shape[-1]) is None:
+            return None
+        given = _wrapped(build, op.indices, lengths[op.batch : op.batch + count])
+        parts = [*(counting(build, each, [*sizes[:-1], 1]) for each in range(op.batch)), given]
+    return given if len(parts) == 1 else build(stablehlo.Concatenate, parts, dimension=given.rank - 1)
+
+
+def _gather(build: Builder, x: Value, indices: Value, numbers: stablehlo.GatherDimensions, result: TensorType) -> Value:
+    sizes = [1 if axis in numbers.collapsed_slice_dims else size for axis, size in enumerate(sizes_of(x))]
+    if all(isinstance(size, int) for size in sizes):
+        return build(stablehlo.Gather, x, indices, dimension_numbers=numbers, slice_sizes=sizes, result=result)
+    return build(stablehlo.DynamicGather, x, indices, extents(build, sizes), dimension_numbers=numbers, result=result)
+
+
+@to_stablehlo.add
+@rule(Gathering, exact=True)
+def lower_gather(op: Gathering, build: RuleBuilder) -> Outcome:
+    """Each gather is `gather`, once negative indices count from the start. One that is out of range now clamps."""
+    x, result = op.data, result_of(op, build)
+    picked: tuple[int, ...]
+    if isinstance(op, Gather):
+        axis = axis_in(x.rank, op.axis)
+        indices: Value | None = _wrapped(build, op.indices, [sizes_of(x)[axis]])
+        picked, vector_axis = (axis,), op.indices.rank
+        offsets = without(range(result.rank), range(axis, axis + vector_axis))
+    elif (indices := _coordinates(op, build)) is not None:
+        picked, vector_axis = tuple(range(indices.shape[-1] or 0)), indices.rank - 1
+        offsets = tuple(range(vector_axis, result.rank))
+    if indices is None:
+        return Declined("the length of its indices is dynamic")
+    numbers = stablehlo.GatherDimensions(offsets, picked, start_index_map=picked, index_vector_dim=vector_axis)
+    return _gather(build, x, indices, numbers, result)
+
+
+@to_stablehlo.add
+@rule(Scattering, exact=False)
+def lower_scatter(op: Scattering, build: RuleBuilder) -> Outcome:
+    """Each scatter is `scatter`, whose body is its reduction."""
+
+    def update(body: Builder, old: Value, new: Value) -> list[Value]:
+        return [new if op.reduction == "none" else body(BY_FUNCTION[COMBINERS[op.reduction]], old, new)]
+
+    if op.reduction == "mean":
+        return Declined("the body of a scatter cannot count its updates, as a mean must")
+    if (indices := _coordinates(op, build)) is None:
+        return Declined("the length of its indices is dynamic")
+    picked, vector_axis = tuple(range(indices.shape[-1] or 0)), indices.rank - 1
+    window = tuple(range(vector_axis, op.updates.rank))
+    numbers = ScatterDimensions(window, picked, scatter_dims_to_operand_dims=picked, index_vector_dim=vector_axis)
+    body = build.region([op.data.tensor.with_shape(())] * 2, stablehlo.Return, update)
+    return build(Scatter, [op.data], indices, [op.updates], update_computation=body, scatter_dimension_numbers=numbers)
+
+
+@to_stablehlo.add
+@rule(OneHot, exact=True)
+def lower_one_hot(op: OneHot, build: RuleBuilder) -> Outcome:
+    """One-hot is on where the index equals the position along the new axis."""
+    axis, sizes = axis_in(op.indices.rank + 1, op.axis), sizes_of(op.indices)
+    (depth,) = [known] if (known := result_of(op, build).shape[axis]) is not None else sizes_in(build, op.depth)
+    sizes.insert(axis, depth)
+    chosen = spread(build, _wrapped(build, op.indices, [depth]), without(range(len(sizes)), [axis]), sizes)
+    off, on = (spread(build, reshaped(build, sliced(build, op.values, [n], [n + 1]), []), [], sizes) for n in (0, 1))
+    return build(stablehlo.Select, compared(build, chosen, "EQ", counting(build, axis, sizes)), on, off)

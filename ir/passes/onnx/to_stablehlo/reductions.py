@@ -1,0 +1,103 @@
+"""Lowers reductions, and Softmax."""
+
+from collections.abc import Sequence
+
+from ....core.attributes import IntAttr
+from ....core.ops import Value
+from ....core.shapes import without
+from ....core.types import FloatType, Type, f32, f64, i64, index
+from ....dialects import arith, shape, stablehlo
+from ....dialects.onnx.base import axis_in, with_size
+from ....dialects.onnx.reductions import ArgExtreme, ReduceMean, Reduction, SimpleReduction, Softmax
+from ....dialects.onnx.terms import identity_of
+from ....dialects.stablehlo.regions.reduce import applying
+from ....kernels import functions
+from ....kernels.functions import Function
+from ...builder import Builder
+from ...rules import Outcome, RuleBuilder, rule
+from ..knowledge import informed
+from .base import computed, to_stablehlo
+from .elementwise import BY_FUNCTION, broadcast
+from .sizes import compared, constant, converted, counting, filled, product, reshaped, sizes_of, spread, spread_size
+
+
+def reduced(build: Builder, x: Value, combiner: Function, axes: Sequence[int]) -> Value:
+    start = constant(build, identity_of(combiner, x.element), x.element)
+    body = applying(BY_FUNCTION[combiner].op_name, x.element)
+    return build(stablehlo.Reduce, [x], [start], dimensions=axes, body=body)
+
+
+def averaging_type(element: Type) -> Type:
+    """A narrow type may hold an average, but neither its sum nor its count."""
+    return i64 if not isinstance(element, FloatType) else f64 if element == f64 else f32
+
+
+@to_stablehlo.add
+@rule(Softmax, exact=False)
+def softmax_directly(softmax: Softmax, build: Builder) -> Outcome:
+    """Softmax is exp(x) / sum(exp(x)), as onnx-mlir lowers it. No maximum is subtracted, so exp can overflow."""
+    x = softmax.input
+    axis = axis_in(x.rank, softmax.axis)
+    exponentials = build(stablehlo.Exponential, x)
+    total = reduced(build, exponentials, functions.add, [axis])
+    extents = None if x.tensor.is_static else build(shape.ShapeOf, x)
+    totals = broadcast(build, total, without(range(x.rank), [axis]), x.shape, extents)
+    return build(stablehlo.Divide, exponentials, totals)
+
+
+@to_stablehlo.add
+@rule(SimpleReduction, exact=False)
+def lower_reduction(op: SimpleReduction, build: RuleBuilder) -> Outcome:
+    """A reduction is `stablehlo.reduce`, whose body adds in the element type, and then a reshape for `keepdims`."""
+    if (given := informed(op, build).ints_of(op.axes)) is None:
+        return computed("axes")
+    axes = op.reduced_axes(given, op.data.rank)
+    return _with_kept_axes(op, build, reduced(build, op.data, op.combiner, axes), axes) if axes else op.data
+
+
+@to_stablehlo.add
+@rule(ReduceMean, exact=False)
+def lower_mean(op: ReduceMean, build: RuleBuilder) -> Outcome:
+    """A mean is a sum, in at least 32 bits, divided by the number of its terms."""
+    if (given := informed(op, build).ints_of(op.axes)) is None:
+        return computed("axes")
+    x, axes = op.data, op.reduced_axes(given, op.data.rank)
+    if not axes:
+        return x
+    total = reduced(build, converted(build, x, averaging_type(x.element)), functions.add, axes)
+    count = product(build, [sizes_of(x)[axis] for axis in axes])
+    mean = build(stablehlo.Divide, total, spread_size(build, count, total.element, sizes_of(total)))
+    return _with_kept_axes(op, build, converted(build, mean, x.element), axes)
+
+
+def _with_kept_axes(op: Reduction, build: Builder, result: Value, axes: Sequence[int]) -> Value:
+    def size_constant(value: int) -> Value:
+        return build(arith.Constant, value=IntAttr(value, index))
+
+    if not op.keepdims:
+        return result
+    kept = op.data.tensor.with_shape(op.result_shape(op.data.shape, axes))
+    if kept.is_static:
+        return build(stablehlo.Reshape, result, result=kept)
+    extents = build(shape.ShapeOf, op.data)
+    sizes = [
+        build(shape.GetExtent, extents, size_constant(axis)) if size is None else size_constant(size)
+        for axis, size in enumerate(kept.shape)
+    ]
+    target = build(shape.ToExtentTensor, build(shape.FromExtents, sizes), result=extents.type)
+    return build(stablehlo.DynamicReshape, result, target, result=kept)
+
+
+@to_stablehlo.add
+@rule(ArgExtreme, exact=True)
+def lower_arg_extreme(op: ArgExtreme, build: Builder) -> Outcome:
+    """The first extreme is at the least of the positions that hold the extreme value, or NaN."""
+    x, axis, sizes = op.data, axis_in(op.data.rank, op.axis), sizes_of(op.data)
+    extreme = reduced(build, x, functions.maximum if op.largest else functions.minimum, [axis])
+    is_extreme = compared(build, x, "EQ", spread(build, extreme, without(range(x.rank), [axis]), sizes))
+    if isinstance(x.element, FloatType):
+        is_extreme = build(stablehlo.Or, is_extreme, compared(build, x, "NE", x))
+    choose = functions.maximum if op.select_last_index else functions.minimum
+    nowhere = filled(build, identity_of(choose, i64), i64, sizes)
+    found = reduced(build, build(stablehlo.Select, is_extreme, counting(build, axis, sizes), nowhere), choose, [axis])
+    return reshaped(build, found, with_size(sizes, axis, 1)) if op.keepdims else found

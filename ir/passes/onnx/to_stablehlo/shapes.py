@@ -1,0 +1,176 @@
+"""Lowers the ops that read a shape, make a tensor from one, or rearrange a tensor."""
+
+import numpy as np
+
+from ....core.ops import Value
+from ....core.shapes import without
+from ....core.types import IntType, TensorType, f64, i1, i64
+from ....dialects import stablehlo
+from ....dialects.onnx import shapes as onnx
+from ....dialects.onnx.base import NONE, NoValue, axes_in, present
+from ....kernels import functions
+from ...builder import Builder
+from ...rules import Declined, Outcome, RuleBuilder, rule
+from ..knowledge import informed
+from .base import computed, result_of, to_stablehlo
+from .reductions import averaging_type, reduced
+from .sizes import (
+    Size,
+    broadcast_sizes,
+    combined,
+    compared,
+    converted,
+    counting,
+    extents,
+    filled,
+    product,
+    reshaped,
+    size_value,
+    sizes_in,
+    sizes_of,
+    spread,
+    spread_size,
+)
+
+
+def _sharpened(sizes: list[Size], result: TensorType) -> list[Size]:
+    return [size if known is None else known for size, known in zip(sizes, result.shape, strict=True)]
+
+
+@to_stablehlo.add
+@rule(onnx.ShapeQuery, exact=True)
+def lower_shape(op: onnx.ShapeQuery, build: Builder) -> Outcome:
+    """A shape is a constant for each static size and `get_dimension_size` for each other."""
+    return extents(build, [sizes_of(op.data)[axis] for axis in op.axes(op.data.rank)])
+
+
+@to_stablehlo.add
+@rule(onnx.Size, exact=True)
+def lower_size(op: onnx.Size, build: Builder) -> Outcome:
+    """The number of elements is the product of the sizes."""
+    return reshaped(build, size_value(build, product(build, sizes_of(op.data))), [])
+
+
+@to_stablehlo.add
+@rule(onnx.ConstantOfShape, exact=True)
+def lower_constant_of_shape(op: onnx.ConstantOfShape, build: RuleBuilder) -> Outcome:
+    """One value in a given shape is a broadcast."""
+    value = reshaped(build, build(stablehlo.Constant, value=op.value), [])
+    return spread(build, value, [], _sharpened(sizes_in(build, op.shape), result_of(op, build)))
+
+
+@to_stablehlo.add
+@rule(onnx.Range, exact=False)
+def lower_range(op: onnx.Range, build: RuleBuilder) -> Outcome:
+    """A range is start + iota × delta."""
+    start, limit, delta = (reshaped(build, x, []) for x in op.op.operands)
+    count: Size | None = result_of(op, build).shape[0]
+    if count is None:
+        span = build(stablehlo.Subtract, converted(build, limit, f64), converted(build, start, f64))
+        steps = build(stablehlo.Ceil, build(stablehlo.Divide, span, converted(build, delta, f64)))
+        count = combined(build, stablehlo.Maximum, reshaped(build, converted(build, steps, i64), [1]), 0)
+    wide = start.element if isinstance(start.element, IntType) else averaging_type(start.element)
+    first, step = (spread(build, converted(build, x, wide), [], [count]) for x in (start, delta))
+    offsets = build(stablehlo.Multiply, counting(build, 0, [count], wide), step)
+    return converted(build, build(stablehlo.Add, first, offsets), start.element)
+
+
+@to_stablehlo.add
+@rule(onnx.Identity, exact=True)
+def lower_identity(op: onnx.Identity, build: Builder) -> Outcome:
+    """Identity is its operand."""
+    return op.input
+
+
+@to_stablehlo.add
+@rule(onnx.Dropout, exact=True)
+def lower_dropout(op: onnx.Dropout, build: RuleBuilder) -> Outcome:
+    """In inference, Dropout keeps every element."""
+    if (mode := present(op.training_mode)) and ((known := build.constant(mode)) is None or known.array.any()):
+        return Declined("it may be in training mode")
+    masks = [
+        build(NoValue, value=True) if mask.type == NONE else filled(build, 1, i1, sizes_of(op.data))
+        for mask in op.op.results[1:]
+    ]
+    return [op.data, *masks]
+
+
+@to_stablehlo.add
+@rule(onnx.Reshaping, exact=True)
+def lower_reshaping(op: onnx.Reshaping, build: RuleBuilder) -> Outcome:
+    """Reshape, Flatten, Squeeze and Unsqueeze are `reshape`, or `dynamic_reshape` once their sizes are spelled out."""
+    x, sizes, result = op.data, sizes_of(op.data), result_of(op, build)
+    if result.is_static:
+        return reshaped(build, x, result.static_shape)
+    if isinstance(op, onnx.Reshape):
+        return build(stablehlo.DynamicReshape, x, _spelled_out(op, build, result.rank), result=result)
+    if isinstance(op, onnx.Flatten):
+        return reshaped(build, x, [product(build, sizes[: op.axis]), product(build, sizes[op.axis :])])
+    assert isinstance(op, onnx.Squeeze | onnx.Unsqueeze)
+    if present(op.axes) is None or (given := informed(op, build).ints_of(op.axes)) is None:
+        return computed("axes")
+    if isinstance(op, onnx.Squeeze):
+        return reshaped(build, x, without(sizes, axes_in(x.rank, given)))
+    for axis in sorted(axes_in(result.rank, given)):
+        sizes.insert(axis, 1)
+    return reshaped(build, x, sizes)
+
+
+def _spelled_out(op: onnx.Reshape, build: RuleBuilder, rank: int) -> Value:
+    """Its shape, with the size that each 0 copies and the one that a -1 stands for."""
+    sizes, known = sizes_of(op.data), informed(op, build).ints_of(op.shape)
+    if known is not None:
+        target = [sizes[axis] if size == 0 and not op.allowzero else size for axis, size in enumerate(known)]
+        if -1 in known:
+            taken = product(build, without(target, [known.index(-1)]))
+            target[known.index(-1)] = combined(build, stablehlo.Divide, product(build, sizes), taken)
+        return extents(build, target)
+    shape = reshaped(build, op.shape, [rank])
+    if not op.allowzero:
+        copied = extents(build, [*sizes, *[0] * rank][:rank])
+        shape = build(stablehlo.Select, compared(build, shape, "EQ", 0), copied, shape)
+    others = build(stablehlo.Abs, reshaped(build, reduced(build, shape, functions.multiply, [0]), [1]))
+    rest = combined(build, stablehlo.Divide, product(build, sizes), combined(build, stablehlo.Maximum, others, 1))
+    return build(stablehlo.Select, compared(build, shape, "EQ", -1), spread_size(build, rest, i64, [rank]), shape)
+
+
+@to_stablehlo.add
+@rule(onnx.Transpose, exact=True)
+def lower_transpose(op: onnx.Transpose, build: Builder) -> Outcome:
+    """A transpose is the same in both dialects."""
+    return build(stablehlo.Transpose, op.data, permutation=op.order(op.data.rank))
+
+
+@to_stablehlo.add
+@rule(onnx.Expand, exact=True)
+def lower_expand(op: onnx.Expand, build: RuleBuilder) -> Outcome:
+    """Expand broadcasts both ways: a 1 in its shape leaves the input's size."""
+    x, result = op.input, result_of(op, build)
+    sizes = result.static_shape if result.is_static else broadcast_sizes(build, sizes_of(x), sizes_in(build, op.shape))
+    return spread(build, x, range(len(sizes) - x.rank, len(sizes)), sizes)
+
+
+@to_stablehlo.add
+@rule(onnx.Tile, exact=True)
+def lower_tile(op: onnx.Tile, build: RuleBuilder) -> Outcome:
+    """Tiling broadcasts along a new axis before each old one, and merges the two."""
+    pairs = list(zip(sizes_in(build, op.repeats), sizes_of(op.input), strict=True))
+    repeated = spread(build, op.input, range(1, 2 * len(pairs), 2), [size for pair in pairs for size in pair])
+    return reshaped(build, repeated, [product(build, pair) for pair in pairs])
+
+
+@to_stablehlo.add
+@rule(onnx.BlockShuffle, exact=True)
+def lower_block_shuffle(op: onnx.BlockShuffle, build: Builder) -> Outcome:
+    """Trading depth for space splits axes, transposes, and merges them again."""
+    (batch, depth, *space), block = sizes_of(op.input), op.blocksize
+    if isinstance(op, onnx.DepthToSpace):
+        depth = combined(build, stablehlo.Divide, depth, block**2)
+        split = [[batch, depth, space[0], block, space[1], block][axis] for axis in op.depth_order]
+        order, merged = np.argsort(op.depth_order).tolist(), [depth, *(product(build, [size, block]) for size in space)]
+    else:
+        space = [combined(build, stablehlo.Divide, size, block) for size in space]
+        split = [batch, depth, space[0], block, space[1], block]
+        order, merged = op.depth_order, [product(build, [depth, block**2]), *space]
+    moved = build(stablehlo.Transpose, reshaped(build, op.input, split), permutation=order)
+    return reshaped(build, moved, [batch, *merged])
