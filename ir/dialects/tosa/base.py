@@ -8,6 +8,7 @@ import numpy as np
 from ...core.constraints import Invalid, require
 from ...core.ops import Value
 from ...core.types import (
+    ComplexType,
     FloatType,
     IntType,
     OpaqueType,
@@ -37,6 +38,8 @@ class TosaOp(OpView):
         for value in (*self.op.operands, *self.op.results):
             if isinstance(value.type, ShapedType) and 0 in (value.type.dims or ()):
                 raise Invalid(f"TOSA has no empty tensors, but {value.name} is {value.type}")
+            if isinstance(value.element, ComplexType):
+                raise Invalid(f"TOSA has no complex numbers, but {value.name} is {value.type}")
 
     def declared(self, default: Type, position: int = 0) -> Type:
         """A result's element type, where that is the op's to declare. An op that is being built has `default`."""

@@ -62,6 +62,7 @@ class Clamp(NanAware):
     input: Operand
     min_val: AnyAttribute
     max_val: AnyAttribute
+    lanewise = True
 
     @property
     def range(self) -> Range:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...core.constraints import require
 from ...core.ops import Block, Region, Value, types_of
 from ...core.schema import Body, Operand, Operands
-from ...core.shapes import all_types_agree
+from ...core.shapes import all_types_agree, least_specific
 from ...core.types import FunctionType, TensorType, Type, element_of, i1, joined
 from ...limits import enforce
 from ...numerics import Array
@@ -114,6 +114,13 @@ class If(TosaOp):
     else_graph: Body
     control_flow = True
 
+    def infer(self) -> Sequence[Type] | None:
+        first, second = (types_of(region.block.yielded) for region in self.op.regions)
+        return list(map(least_specific, first, second)) if all_types_agree(first, second) else None
+
+    def region_inputs(self) -> Sequence[Type]:
+        return types_of(self.input_list)
+
     def verify_regions(self) -> None:
         _require_condition([self.condition.type], "the condition")
         for name, region in (("then", self.then_graph), ("else", self.else_graph)):
@@ -130,6 +137,16 @@ class While(TosaOp):
     cond_graph: Body
     body_graph: Body
     control_flow = True
+
+    def infer(self) -> Sequence[Type]:
+        """A size is known only if the body keeps it."""
+        state, blocks = self.op.operand_types, self.body_graph.blocks
+        if not blocks or not all_types_agree(state, following := types_of(blocks[0].yielded)):
+            return state
+        return list(map(least_specific, state, following))
+
+    def region_inputs(self) -> Sequence[Type]:
+        return self.infer()
 
     def verify_regions(self) -> None:
         state, condition, body = self.op.operand_types, self.cond_graph.block, self.body_graph.block

@@ -61,6 +61,7 @@ class Pointwise(Broadcasting):
     operands: Operands
     function: ClassVar[Function]
     kinds: ClassVar[Kinds]
+    lanewise = True
 
     def infer(self) -> TensorType:
         count = self.function.arity
@@ -226,7 +227,7 @@ class Select(Broadcasting):
     input2: Operand
     input3: Operand
     function = functions.select
-    moves_data = True
+    moves_data = lanewise = True
 
     def infer(self) -> Type:
         BOOLEANS.require(self.input1)
@@ -240,6 +241,7 @@ class Select(Broadcasting):
 @tosa.op("cast", SYNTAX)
 class Cast(TosaOp):
     input: Operand
+    lanewise = True
 
     @property
     def reads_unsigned(self) -> bool:

@@ -1,5 +1,6 @@
 """TOSA's reductions along one axis."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -8,12 +9,13 @@ from ...core.schema import Operand
 from ...core.shapes import without
 from ...core.types import TensorType, Type, f16, i32
 from ...kernels.extremes import largest, smallest
-from ...kernels.sums import sum_over
+from ...kernels.sums import is_narrow, sum_over
+from ...limits import enforce
 from ...numerics import Array
 from ...syntax.fields import Int32
 from ..families import BOOLEANS, INTEGERS
 from ..machine import Machine
-from .base import NanAware, TosaOp, require_axis, storage, tosa
+from .base import NanAware, TosaOp, is_float, require_axis, storage, tosa
 from .syntax import SYNTAX
 
 
@@ -50,8 +52,15 @@ class ReduceSum(Reduction):
 
 @tosa.op("reduce_product", SYNTAX)
 class ReduceProduct(Reduction):
+    """A narrow float is its own accumulator, so every product is rounded."""
+
     def reduce(self, machine: Machine, x: Array) -> Array:
-        return x.prod(axis=self.axis)
+        element = self.input.element
+        if not is_float(element) or not is_narrow(machine.format_of(element)) or machine.numerics.accumulate == "wide":
+            return x.prod(axis=self.axis)
+        enforce("loop_iterations", x.shape[self.axis], "this product")
+        factors = machine.xp.moveaxis(x, self.axis, 0)
+        return functools.reduce(lambda product, factor: machine.settle(product * factor, element), factors)
 
 
 class Extreme(NanAware, Reduction):

@@ -70,8 +70,8 @@ class SliceShape(ShapeOp):
     def verify(self) -> None:
         require_scalar(self.start, i32)
         require_scalar(self.size, i32)
-        (start,) = self.known_ints(self.start) or (0,)
-        (size,) = self.known_ints(self.size) or (shape_length(self.result),)
+        start, *_ = self.known_ints(self.start) or (0,)
+        size, *_ = self.known_ints(self.size) or (shape_length(self.result),)
         self._check(start, size)
 
     def _check(self, start: int, size: int) -> None:

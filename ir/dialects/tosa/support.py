@@ -90,7 +90,7 @@ _allow(
     "f16 f16 f16 f16 f16",
     *_each("{0} {0} f32 {0} {0}", FLOATS),
     *_each("{0} {0} f16 f16 f16", FP8),
-    *_each("{0} {0} f32 f16 f16 @1.1", FP8),
+    *_each("{0} {0} f32 {1} {1} @1.1", FP8, ("f16", "f32")),
 )
 _allow(
     "matmul",
@@ -110,7 +110,6 @@ _allow(
     "f16 f16 f16",
     *_each("{0} f32 {0}", FLOATS),
     *_each("{0} f16 {0}", FP8),
-    *_each("{0} f32 {0} @1.1", FP8),
 )
 _allow("max_pool2d", "input", "i8", "i16 +int16", *FLOATS, *FP8)
 _allow("argmax", "input result", "i16 i32 +int16", *_each("{0} i32", ("i8", *FLOATS, *FP8)))

@@ -53,4 +53,6 @@ def require_sizes(name: str, values: Sequence[int], count: int, least: int | Non
 
 def patches(machine: Machine, x: Array, windows: Sequence[Window], padding: float = 0) -> Array:
     """`[N, H, W, C]` as a view `[N, OH, OW, C, KH, KW]`."""
-    return slide(machine, x, [Window(), *windows, Window()], padding)[..., 0, :, :, 0]
+    view = slide(machine, x, [Window(), *windows, Window()], padding)[..., 0, :, :, 0]
+    machine.check_size(view.shape, 1)
+    return view

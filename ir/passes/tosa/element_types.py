@@ -41,8 +41,8 @@ def check_element_types(view: OpView, target: Target) -> None:
     legal = [signature for signature in signatures if target.has_version_for(signature)]
     if match := next((signature for signature in legal if signature.types == types), None):
         if missing := sorted(match.extensions - target.extensions):
-            subject = " and ".join(dict.fromkeys(types)) or "it"
-            raise Invalid(f"for {subject} it needs the extension {' and '.join(missing)}".removeprefix("for it "))
+            context = f"for {' and '.join(dict.fromkeys(types))}, " if types else ""
+            raise Invalid(f"{context}it needs the extension {' and '.join(missing)}")
         return
     message = (
         _first_difference(roles, types, legal, target) if legal else f"TOSA {target.version} does not have this op"

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import wraps
 
-from ...core.attributes import Attribute, DialectAttr, Dictionary, FloatAttr, IntAttr
+from ...core.attributes import Attribute, DialectAttr, Dictionary, Elements, FloatAttr, IntAttr
 from ...core.constraints import Invalid, Unranked, require
 from ...core.ops import Op, Value
 from ...core.schema import SCHEMAS, fields_of
 from ...core.types import FloatType, IntType, TensorType, Type, f16, f32, i8, i16, i32, i64
 from ...dialects import tosa
 from ...dialects.base import view_of
-from ...dialects.tosa.base import integer_type, is_float, storage
+from ...dialects.tosa.base import integer_type, is_float, storage, stored_alike
 from ...dialects.tosa.clamp import bound_attribute
 from ...dialects.tosa.elementwise import Broadcasting
 from ...dialects.tosa.superseded import RENAMED
@@ -114,6 +114,17 @@ def value_to_values(op: Op, build: RuleBuilder) -> Outcome:
     return _edited(op, op.operands, "value", values=_attribute(op, "value"))
 
 
+@upgrade_of("const")
+def store_unsigned(op: Op, build: RuleBuilder) -> Outcome:
+    """An unsigned quantized type's constants were written as signless integers."""
+    values, element = _attribute(op, "values"), _result(op).element
+    if not isinstance(values, Elements) or values.type.element == storage(element):
+        return None
+    require(stored_alike(values.type.element, element), "", "its values must have its result's type")
+    data = None if values.data is None else values.data.astype(element.dtype)
+    return _edited(op, op.operands, values=Elements(values.type.with_element(storage(element)), data, values.resource))
+
+
 @upgrade_of("cast")
 def drop_default_signedness(op: Op, build: RuleBuilder) -> Outcome:
     return _edited(op, op.operands, "input_unsigned") if op.attributes.get("input_unsigned") is False else None
@@ -169,7 +180,9 @@ def complete_pad(op: Op, build: RuleBuilder) -> Outcome:
         padding = shape(build, _constant_integers(build, padding))
     value = given[0] if given else _zero_point(op, build, "input_zp", x)
     if value.tensor.dims == ():
-        value = reshaped(build, value, [1])
+        known = build.constant(value)
+        listed = known and Elements(known.type.with_shape([1]), known.stored)
+        value = build(tosa.Const, values=listed) if listed else reshaped(build, value, [1])
     upgraded = _edited(op, [x, padding, value], "quantization_info", "input_zp")
     return None if upgraded.operands == op.operands else upgraded
 
