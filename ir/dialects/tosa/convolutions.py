@@ -6,7 +6,7 @@ from typing import ClassVar
 from ...core.constraints import require
 from ...core.schema import Operand
 from ...core.shapes import shape_text
-from ...core.types import Dim, Shape, TensorType, Type, f32, i64
+from ...core.types import Dim, Shape, TensorType, Type, f16, f32, i64
 from ...kernels.sums import Sum, add_up
 from ...kernels.windows import Window, convolve
 from ...numerics import Array
@@ -27,11 +27,16 @@ from .syntax import SYNTAX
 from .windowed import Windowed, patches, require_sizes
 
 
-def sum_types(terms: Type, result: Type, accumulator: Type) -> tuple[Type, Type | None]:
+def in_effect(machine: Machine, acc_type: Type) -> Type | None:
+    """TOSA adds in f16 or f32, so `precision=` cannot make its accumulator any other format."""
+    return acc_type if machine.override is None or (acc_type == f16 and machine.override == f16.format) else None
+
+
+def sum_types(terms: Type, result: Type, accumulator: Type | None) -> tuple[Type, Type | None]:
     """A `Sum`'s result and declared types. Floats are added as floats, whatever an illegal program makes of them."""
     if not is_float(terms):
         return i64, None
-    return result if is_float(result) else f32, accumulator if is_float(accumulator) else None
+    return result if is_float(result) else f32, accumulator if accumulator and is_float(accumulator) else None
 
 
 class Convolution(Windowed):
@@ -80,8 +85,8 @@ class Convolution(Windowed):
     def evaluate(self, machine: Machine, x: Array, weight: Array, bias: Array, x_zp: Array, weight_zp: Array) -> Array:
         x = less_zero_point(machine, x, x_zp, self.input.element)
         weight = less_zero_point(machine, weight, weight_zp, self.weight.element)
-        element = self.result.element
-        total = self.total(machine, x, weight, *sum_types(self.input.element, element, self.acc_type))
+        element, accumulator = self.result.element, in_effect(machine, self.acc_type)
+        total = self.total(machine, x, weight, *sum_types(self.input.element, element, accumulator))
         return machine.settle(cast(machine, total, element), element) + bias
 
     def windows(self) -> Sequence[Window | None]:

@@ -47,7 +47,8 @@ class Reduction(TosaOp):
 class ReduceSum(Reduction):
     def reduce(self, machine: Machine, x: Array) -> Array:
         element = storage(self.input.element)
-        return sum_over(machine, x, [self.axis], element, declared=f16 if element == f16 else None)
+        adds_in_f16 = is_float(element) and machine.format_of(element) == f16.format
+        return sum_over(machine, x, [self.axis], element, declared=f16 if adds_in_f16 else None)
 
 
 @tosa.op("reduce_product", SYNTAX)

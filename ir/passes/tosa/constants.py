@@ -14,7 +14,8 @@ def vector(build: Builder, values: Sequence[int], element: Type) -> Value:
     """Integers keep their low bits, so a zero point of 200 becomes the i8 that is 200 when read as unsigned."""
     stored = storage(element)
     wrapped = [stored.wrap(value) for value in values] if isinstance(stored, IntType) else values
-    return build(tosa.Const, values=Elements.of(wrapped, tensor([len(values)], stored)))
+    type = tensor([len(values)], element)
+    return build(tosa.Const, values=Elements.of(wrapped, type.with_element(stored)), result=type)
 
 
 def shape(build: Builder, sizes: Sequence[int]) -> Value:

@@ -80,8 +80,7 @@ def _integer(op: Op, name: str) -> int:
 
 
 def _zero_point(op: Op, build: RuleBuilder, name: str, of: Value) -> Value:
-    require(isinstance(storage(of.element), IntType) or is_float(of.element), "", "it must hold numbers")
-    return vector(build, [_integer(op, name)], of.element)
+    return vector(build, [_integer(op, name)], storage(of.element))
 
 
 def _constant_integers(build: RuleBuilder, value: Value) -> list[int]:
@@ -178,11 +177,15 @@ def complete_pad(op: Op, build: RuleBuilder) -> Outcome:
     x, padding, *given = op.operands
     if isinstance(padding.type, TensorType):
         padding = shape(build, _constant_integers(build, padding))
-    value = given[0] if given else _zero_point(op, build, "input_zp", x)
+    value = given[0] if given else vector(build, [_integer(op, "input_zp")], x.element)
     if value.tensor.dims == ():
         known = build.constant(value)
         listed = known and Elements(known.type.with_shape([1]), known.stored)
-        value = build(tosa.Const, values=listed) if listed else reshaped(build, value, [1])
+        value = (
+            build(tosa.Const, values=listed, result=value.tensor.with_shape([1]))
+            if listed
+            else reshaped(build, value, [1])
+        )
     upgraded = _edited(op, [x, padding, value], "quantization_info", "input_zp")
     return None if upgraded.operands == op.operands else upgraded
 

@@ -11,6 +11,7 @@ UNARY_QUANT = "#tosa.unary_quant<input_zp = 1, output_zp = 10>"
 BOUNDS = "min_fp = -1.5 : f32, max_fp = 3.40282347E+38 : f32, min_int = -2 : i64, max_int = 2147483647 : i64"
 U8 = "!quant.uniform<u8:f32, 0.5:200>"
 QUANTIZED = f'"tosa.const"() <{{value = dense<-6> : tensor<1xi8>}}> : () -> tensor<1x{U8}>'  # 250
+U8_QUANT = "#tosa.unary_quant<input_zp = 200, output_zp = 200>"
 IMAGE, FILTER, BIAS = old_const(4, "1x1x1x2xi8"), old_const(7, "1x1x1x2xi8"), old_const(100, "1xi32")
 PAIR, MATRIX = old_const([1, 2], "2xi32"), old_const([[1, 2], [3, 4]], "2x2xi32")
 RESCALE = {"multiplier": "array<i32: 1073741824>", "shift": "array<i8: 31>", "scale32": "true", "per_channel": "false"}
@@ -44,6 +45,7 @@ LLVM_19 = [
         ),
         [200, 250],
     ),
+    (one_op("negate", [QUANTIZED], f"1x{U8}", arrays(quantization_info=U8_QUANT)), [150]),
     (one_op("clamp", [QUANTIZED], f"1x{U8}", f"{{{BOUNDS}}}"), [250]),
     (one_op("int_div", [old_const(-7, "2xi32"), PAIR], "2xi32"), [-7, -3]),
     (one_op("reduce_prod", [old_const([2.0, 3.0], "2xf32")], "1xf32", "{axis = 0 : i32}"), [6]),
