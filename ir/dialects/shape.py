@@ -1,17 +1,20 @@
 """The shape dialect. A shape runs as a vector of integers, and a size as one integer."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Annotated, ClassVar
 
 from ..core.attributes import Attribute, Elements
-from ..core.constraints import require
+from ..core.constraints import require, require_kind
 from ..core.ops import Value
 from ..core.schema import Operand, Operands
 from ..core.shapes import broadcast_shapes
 from ..core.types import OpaqueType, TensorType, Type, index, tensor
 from ..errors import RunError
+from ..kernels import functions
+from ..kernels.functions import Function
 from ..numerics import Array
-from ..syntax.fields import Integers, Text
+from ..syntax.fields import Index, Integers, Text
 from .base import Dialect, OpView
 from .machine import Machine
 
@@ -24,6 +27,11 @@ def _require_shapes(*values: Value) -> None:
     for value in values:
         is_extents = isinstance(value.type, TensorType) and value.element == index and value.rank == 1
         require(is_extents or value.type == SHAPE, "", f"{value.name} must be a shape, but is {value.type}")
+
+
+def _require_sizes(*values: Value) -> None:
+    for value in values:
+        require(value.type in (index, SIZE), "", f"{value.name} must be a size or an index, but is {value.type}")
 
 
 class ShapeOp(OpView):
@@ -42,6 +50,9 @@ class Extents(Integers):
 class ConstShape(ShapeOp):
     shape: Annotated[tuple[int, ...], Extents()]
 
+    def infer(self) -> Type:
+        return SHAPE if self.op.result_types == (SHAPE,) else self.constant().type
+
     def constant(self) -> Elements:
         return Elements.of(self.shape, tensor([len(self.shape)], index))
 
@@ -52,6 +63,7 @@ class ConstShape(ShapeOp):
 @shape.op("shape_of", _ARROW_SYNTAX)
 class ShapeOf(ShapeOp):
     arg: Operand
+    reads_only_shapes = True
 
     def infer(self) -> Type | None:
         if self.op.results and self.result.type == SHAPE:
@@ -67,7 +79,7 @@ class FromExtents(ShapeOp):
     extents: Operands
 
     def infer(self) -> Type:
-        require(all(extent.type in (index, SIZE) for extent in self.extents), "", "its operands must be sizes")
+        _require_sizes(*self.extents)
         return SHAPE
 
     def evaluate(self, machine: Machine, extents: list[Array]) -> Array:
@@ -90,25 +102,135 @@ class Broadcast(ShapeOp):
     shapes: Operands
     error: Text | None = None
 
-    def infer(self) -> None:
+    def infer(self) -> Type | None:
         _require_shapes(*self.shapes)
+        if SHAPE in (*self.op.operand_types, *self.op.result_types):
+            return None
+        lengths = [each.shape[0] for each in self.shapes]
+        return tensor([None if None in lengths else max(filter(None, lengths), default=0)], index)
 
     def evaluate(self, machine: Machine, shapes: list[Array]) -> Array:
         return machine.index_array([size or 0 for size in broadcast_shapes(*map(machine.ints, shapes))])
 
 
-@shape.op("get_extent", _ARROW_SYNTAX)
-class GetExtent(OpView):
-    shape: Operand
-    dim: Operand
+class SizeOp(OpView):
+    """It gives a `!shape.size` if an operand has one of the dialect's own types, and otherwise may give an index."""
+
+    plumbing = True
+
+    def size_type(self) -> Type:
+        return SIZE if {SHAPE, SIZE} & {*self.op.operand_types, *self.op.result_types} else index
+
+
+@shape.op("const_size", "$value attr-dict", results=lambda _: [SIZE])
+class ConstSize(OpView):
+    value: Index
     plumbing = True
 
     def infer(self) -> Type:
+        return SIZE
+
+    def constant(self) -> Elements:
+        return Elements.of(self.value, tensor((), index))
+
+    def evaluate(self, machine: Machine) -> Array:
+        return machine.index_array(self.value)
+
+
+def _extent(extents: Sequence[int], axis: int) -> int:
+    if not 0 <= axis < len(extents):
+        raise RunError(f"there is no dimension {axis} in a shape of rank {len(extents)}")
+    return extents[axis]
+
+
+@shape.op("get_extent", _ARROW_SYNTAX)
+class GetExtent(SizeOp):
+    shape: Operand
+    dim: Operand
+
+    def infer(self) -> Type:
         _require_shapes(self.shape)
-        return SIZE if self.shape.type == SHAPE or self.dim.type == SIZE else index
+        _require_sizes(self.dim)
+        return self.size_type()
 
     def evaluate(self, machine: Machine, extents: Array, dim: Array) -> Array:
-        (axis,) = machine.ints(dim)
-        if not 0 <= axis < len(extents):
-            raise RunError(f"there is no dimension {axis} in a shape of rank {len(extents)}")
-        return extents[axis]
+        return machine.index_array(_extent(machine.ints(extents), *machine.ints(dim)))
+
+
+@shape.op("dim", _ARROW_SYNTAX)
+class Dim(SizeOp):
+    value: Operand
+    dim: Operand
+
+    def infer(self) -> Type:
+        require_kind(self.value.type, TensorType, "a tensor")
+        _require_sizes(self.dim)
+        return self.size_type()
+
+    def evaluate(self, machine: Machine, x: Array, dim: Array) -> Array:
+        return machine.index_array(_extent(x.shape, *machine.ints(dim)))
+
+
+class Measure(SizeOp):
+    shape: Operand
+    measure: ClassVar[Callable[[Sequence[int]], int]]
+
+    def infer(self) -> Type:
+        _require_shapes(self.shape)
+        return self.size_type()
+
+    def evaluate(self, machine: Machine, extents: Array) -> Array:
+        return machine.index_array(type(self).measure(machine.ints(extents)))
+
+
+shape.row("rank", Measure, _ARROW_SYNTAX, measure=len)
+shape.row("num_elements", Measure, _ARROW_SYNTAX, measure=prod)
+
+
+class SizeArithmetic(SizeOp):
+    lhs: Operand
+    rhs: Operand
+    function: ClassVar[Function]
+
+    def infer(self) -> Type:
+        _require_sizes(self.lhs, self.rhs)
+        return self.size_type()
+
+    def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> Array:
+        return self.function(machine, index, lhs, rhs)
+
+
+shape.row("add", SizeArithmetic, _ARROW_SYNTAX, function=functions.add)
+Mul = shape.row("mul", SizeArithmetic, _ARROW_SYNTAX, function=functions.multiply)
+
+
+@shape.op("div", _ARROW_SYNTAX)
+class Div(SizeArithmetic):
+    def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> Array:
+        if not bool(rhs):
+            raise RunError("it divides a size by zero")
+        return lhs // rhs
+
+
+class Retyping(OpView):
+    """The same size or shape, as another type."""
+
+    arg: Operand
+    plumbing = True
+    target: ClassVar[Type]
+
+    def infer(self) -> Type:
+        (_require_shapes if self.target == SHAPE else _require_sizes)(self.arg)
+        return self.target
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return x
+
+
+def _retyping(name: str, syntax: str, target: Type) -> None:
+    shape.op(name, syntax, results=lambda _: [target])(type(name, (Retyping,), {"target": target}))
+
+
+_retyping("index_to_size", "$arg attr-dict", SIZE)
+_retyping("size_to_index", "$arg attr-dict `:` type($arg)", index)
+_retyping("from_extent_tensor", "$arg attr-dict `:` type($arg)", SHAPE)

@@ -88,6 +88,7 @@ def reduce_precision(xp: Any, x: Array, source: FloatFormat, exponent_bits: int,
         steps = xp.ldexp(size, mantissa_bits - exponent)
         if mantissa_bits == 0:  # the last bit left, which a tie must make even, is the exponent's
             steps = xp.where((steps == 1.5) & ((exponent + source.bias) % 2 == 0), 1.0, steps)
+            steps = xp.where(xp.isnan(steps), np.inf, steps)  # only a mantissa tells NaN from infinity
         size = xp.ldexp(xp.rint(steps), exponent - mantissa_bits)
     if exponent_bits < source.exponent_bits:
         bias = 2 ** (exponent_bits - 1) - 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...core.attributes import Elements
 from ...core.constraints import require
 from ...core.schema import Operand
-from ...core.types import QuantType, ShapedType, TensorType, tensor
+from ...core.types import IntType, QuantType, ShapedType, TensorType, tensor
 from ...kernels.conversions import convert
 from ...kernels.slices import iota
 from ...numerics import Array
@@ -42,12 +42,14 @@ class Constant(TensorOp):
     def constant(self) -> Elements:
         """A quantized constant is written as its stored integers."""
         element = self.op.results[0].element if self.op.results else None
-        if isinstance(element, QuantType) and element.storage == self.value.type.element:
-            return Elements(self.value.type.with_element(element), self.value.data, self.value.resource)
-        return self.value
+        value = self.value
+        if isinstance(element, QuantType) and value.type.element in (element.storage, IntType(element.storage.bits)):
+            data = None if value.data is None else value.data.view(element.dtype)
+            return Elements(value.type.with_element(element), data, value.resource)
+        return value
 
     def evaluate(self, machine: Machine) -> Array:
-        return machine.constant(self.value)
+        return machine.constant(self.constant())
 
 
 class Counting(TensorOp):

@@ -1,0 +1,119 @@
+"""Rules that turn sizes into constants, and then `dynamic_*` ops into their static forms."""
+
+from ...backends import find_backend
+from ...core.attributes import Elements, IntAttr
+from ...core.ops import Value
+from ...core.schema import fields_of
+from ...core.shapes import most_specific, shapes_agree
+from ...core.types import IntType, TensorType, i32, index, tensor
+from ...dialects import arith, shape, stablehlo
+from ...dialects.base import OpView
+from ...dialects.stablehlo.base import HIGHEST_RANK, TensorOp
+from ...dialects.stablehlo.convolution import in_pairs
+from ...errors import RunError
+from ...interpreter.machine import Interpreter
+from ...interpreter.plan import arguments_of
+from ...numerics import Numerics
+from ...verifier import check_view, inferred_types
+from ..cleanup import canonicalize
+from ..rules import Declined, Outcome, RuleBuilder, rule
+
+# Each static form, and how many operands it keeps. The others become attributes, or just give the result its shape.
+_STATIC_FORMS: dict[type[OpView], tuple[type[OpView], int]] = {
+    stablehlo.DynamicIota: (stablehlo.Iota, 0),
+    stablehlo.DynamicReshape: (stablehlo.Reshape, 1),
+    stablehlo.DynamicBroadcastInDim: (stablehlo.BroadcastInDim, 1),
+    stablehlo.RealDynamicSlice: (stablehlo.Slice, 1),
+    stablehlo.DynamicPad: (stablehlo.Pad, 2),
+    stablehlo.DynamicGather: (stablehlo.Gather, 2),
+    stablehlo.DynamicConv: (stablehlo.Convolution, 2),
+}
+
+
+@canonicalize.add
+@rule(stablehlo.GetDimensionSize, exact=True)
+def fold_dimension_size(op: stablehlo.GetDimensionSize, build: RuleBuilder) -> Outcome:
+    """The size of a static axis is a constant."""
+    size = op.operand.shape[op.dimension]
+    return None if size is None else build(stablehlo.Constant, value=Elements.of(i32.wrap(size), tensor((), i32)))
+
+
+@canonicalize.add
+@rule(shape.ShapeOf, exact=True)
+def fold_shape_of(op: shape.ShapeOf, build: RuleBuilder) -> Outcome:
+    """A static shape is a constant."""
+    source = op.arg.shaped
+    return build(shape.ConstShape, shape=source.static_shape, result=op.result.type) if source.is_static else None
+
+
+@canonicalize.add
+@rule(shape.SizeOp, exact=True)
+def fold_size(op: shape.SizeOp, build: RuleBuilder) -> Outcome:
+    """A size that is computed from constants is a constant."""
+    if not isinstance(value := _computed(op, build), Elements):
+        return value
+    size = int(value.array)
+    if op.result.type == shape.SIZE:
+        return build(shape.ConstSize, value=size)
+    return build(arith.Constant, value=IntAttr(size, index))
+
+
+@canonicalize.add
+@rule(shape.ShapeOp, exact=True)
+def fold_shape(op: shape.ShapeOp, build: RuleBuilder) -> Outcome:
+    """A shape that is computed from constants is a constant."""
+    if not isinstance(value := _computed(op, build), Elements):
+        return value
+    return build(shape.ConstShape, shape=value.array.tolist(), result=op.result.type)
+
+
+@canonicalize.add
+@rule(TensorOp, exact=True)
+def fold_size_arithmetic(op: TensorOp, build: RuleBuilder) -> Outcome:
+    """A few integers that are computed from a few constant integers, as shapes are, are a constant."""
+    if not (op.pure and len(op.op.results) == 1 and all(map(_could_be_sizes, (*op.op.results, *op.op.operands)))):
+        return None
+    value = _computed(op, build)
+    return build(stablehlo.Constant, value=value) if isinstance(value, Elements) else value
+
+
+def _could_be_sizes(value: Value) -> bool:
+    type = value.tensor
+    return isinstance(type.element, IntType) and type.size is not None and type.size <= HIGHEST_RANK
+
+
+def _computed(op: OpView, build: RuleBuilder) -> Elements | Declined | None:
+    """Its result, if it has operands and they are constant integers."""
+    known = [each for each in map(build.constant, op.op.operands) if each and isinstance(each.type.element, IntType)]
+    if not known or len(known) < len(op.op.operands):
+        return None
+    machine = Interpreter(build.known.module, find_backend("numpy"), Numerics())
+    declared = op.result.type
+    element = declared.element if isinstance(declared, TensorType) else index
+    try:
+        with machine.backend.running():
+            x = machine.settle(op.evaluate(machine, *arguments_of(op, list(map(machine.constant, known)))), element)
+    except RunError as error:
+        return Declined(f"it would fail when run: {error}")
+    if isinstance(declared, TensorType) and not shapes_agree(declared.dims, x.shape):
+        return Declined(f"it would fail when run: its result is not a {declared}")
+    return Elements.of(x.copy(), tensor(x.shape, element))
+
+
+@canonicalize.add
+@rule(TensorOp, exact=True)
+def make_static(op: TensorOp, build: RuleBuilder) -> Outcome:
+    """A `dynamic_*` op whose sizes are constants is its static form."""
+    if type(op) not in _STATIC_FORMS:
+        return None
+    static, count = _STATIC_FORMS[type(op)]
+    op.knowing({value: known for value in op.op.operands[count:] if (known := build.constant(value))})
+    sizes = {field.name: op.known_ints(getattr(op, field.name)) for field in fields_of(type(op)).operands[count:]}
+    if None in sizes.values():
+        return Declined("its sizes are not constants")
+    check_view(op)
+    (inferred,) = inferred_types(op) or ()
+    settings = {field.name: sizes.get(field.name, getattr(op, field.name, None)) for field in fields_of(static).attributes}
+    if isinstance(op, stablehlo.DynamicConv):
+        settings["padding"] = in_pairs(sizes["padding"] or ())
+    return build(static, *op.op.operands[:count], result=most_specific(op.result.tensor, inferred), **settings)
