@@ -48,8 +48,9 @@ def remove_lone_concatenate(op: stablehlo.Concatenate, build: RuleBuilder) -> Ou
 @rule(stablehlo.Reshape, exact=True)
 def merge_reshapes(outer: stablehlo.Reshape, build: RuleBuilder) -> Outcome:
     """A reshape keeps the elements in order, so of two in a row only the last matters."""
-    inner = _valid_producer(build, outer.operand, stablehlo.Reshape)
-    return inner and build(stablehlo.Reshape, inner.operand, result=outer.result.type)
+    if not (inner := _valid_producer(build, outer.operand, stablehlo.Reshape)):
+        return None
+    return build(stablehlo.Reshape, inner.operand, result=outer.result.type)
 
 
 @canonicalize.add

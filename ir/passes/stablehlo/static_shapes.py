@@ -113,7 +113,9 @@ def make_static(op: TensorOp, build: RuleBuilder) -> Outcome:
         return Declined("its sizes are not constants")
     check_view(op)
     (inferred,) = inferred_types(op) or ()
-    settings = {field.name: sizes.get(field.name, getattr(op, field.name, None)) for field in fields_of(static).attributes}
+    settings = {
+        field.name: sizes.get(field.name, getattr(op, field.name, None)) for field in fields_of(static).attributes
+    }
     if isinstance(op, stablehlo.DynamicConv):
         settings["padding"] = in_pairs(sizes["padding"] or ())
     return build(static, *op.op.operands[:count], result=most_specific(op.result.tensor, inferred), **settings)
