@@ -9,12 +9,12 @@ from ...core.constraints import require
 from ...core.schema import Operand
 from ...core.shapes import shapes_agree, without
 from ...core.types import TensorType
-from ...kernels.contractions import contract
 from ...numerics import Array
 from ...syntax.fields import Choice, ListOf
 from ..machine import Machine
 from ..stablehlo.base import require_axes, require_length, require_same_size
-from ..stablehlo.dots import DotDimensions, Product
+from ..stablehlo.dots import DotDimensions
+from ..stablehlo.products import Product, contract
 from ..stablehlo.records import Record
 from ..stablehlo.types import INTS
 from .base import chlo

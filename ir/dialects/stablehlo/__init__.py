@@ -1,6 +1,6 @@
 """The StableHLO dialect. Labels such as "C2" are the constraints' numbers in its specification."""
 
-from . import collectives, linear_algebra, quantized, random
+from . import collectives, einsum, linear_algebra, quantized, random
 from .base import Return
 from .batch_norm import BatchNormInference
 from .comparisons import Clamp, Compare, Select
@@ -117,6 +117,7 @@ __all__ = [
     "Transpose",
     "Xor",
     "collectives",
+    "einsum",
     "linear_algebra",
     "quantized",
     "random",

@@ -7,14 +7,13 @@ from ...core.constraints import require
 from ...core.schema import Operand
 from ...core.shapes import is_permutation, shapes_agree
 from ...core.types import Dim, FloatType, QuantType, Shape, TensorType
-from ...kernels.contractions import as_factor, as_total
 from ...kernels.windows import Window, convolve
 from ...numerics import Array
 from ...syntax.fields import Int, Ints
 from ..machine import Machine
 from .base import require_length, require_same_size, stablehlo
 from .convolution_syntax import ConvDimensions, Layouts, Pairs, Switches
-from .dots import Product
+from .products import Product, as_factor, as_total
 from .quantized import check_quantized_product, dequantized
 from .types import INTS
 

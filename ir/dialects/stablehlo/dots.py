@@ -1,62 +1,33 @@
 """StableHLO's dot products."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, TypeAlias
+from typing import Annotated
 
-from ...core.constraints import Invalid, require
-from ...core.schema import Field, Operand, Operands
-from ...core.shapes import is_unique, without
-from ...core.types import Dim, FloatType, QuantType, Shape, TensorType, joined, tensor
-from ...kernels.contractions import contract
+from ...core.constraints import require
+from ...core.schema import Field
+from ...core.shapes import without
+from ...core.types import FloatType, QuantType, Shape, TensorType, joined
 from ...numerics import Array
-from ...syntax.fields import ListOf, Text
 from ...syntax.format import directive
 from ...syntax.forms import Draft
 from ...syntax.parser import Parser
 from ...syntax.printer import Printer
 from ..machine import Machine
 from .base import (
-    TensorOp,
-    enum,
     require_axes,
     require_canonical,
     require_length,
     require_same_size,
     require_unique,
     stablehlo,
-    with_keywords,
 )
 from .dot_algorithms import DotAlgorithm
+from .products import Product, contract
 from .quantized import check_quantized_product, dequantized
 from .records import Record, read_integers
-from .types import ANY, ANY_OR_PER_AXIS
 
-Precisions: TypeAlias = Annotated[tuple[str, ...], ListOf(enum("precision", "DEFAULT", "HIGH", "HIGHEST"))]
 _PRECISION_SYNTAX = "(`,` `precision` `=` $precision_config^)?"
-_EQUATION = re.compile(r"([a-zA-Z.,]*)(?:->([a-zA-Z.]*))?")
-
-
-class Product(TensorOp):
-    """A dot or a convolution. `precision_config` lets hardware be less accurate, which irlens never is."""
-
-    lhs: Operand
-    rhs: Operand
-    precision_config: Precisions | None = None
-
-    def check_operands(self, precision_label: str) -> None:
-        ANY.require(self.lhs, "I1")
-        ANY_OR_PER_AXIS.require(self.rhs, "I2")
-        require(len(self.precision_config or ()) <= 2, precision_label, "it takes one precision for each operand")
-
-    def shaped(self, shape: Sequence[Dim]) -> TensorType:
-        """The result's element type is the op's to declare."""
-        return tensor(shape, (self.result if self.op.results else self.lhs).element)
-
-    def verify(self) -> None:
-        super().verify()
-        ANY_OR_PER_AXIS.require(self.result)
 
 
 @dataclass(frozen=True)
@@ -168,7 +139,8 @@ class DotGeneral(Product):
     def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> Array:
         lhs_labels, rhs_labels, output = self.dot_dimension_numbers.labels(lhs.ndim, rhs.ndim)
         element = self.result.element
-        if self.algorithm is None or not all(isinstance(x.element, FloatType) for x in (self.lhs, self.rhs)):
+        is_on_floats = all(isinstance(x.element, FloatType) for x in (self.lhs, self.rhs))
+        if self.algorithm is None or not is_on_floats or machine.override is not None:  # it replaces the algorithm
             return contract(machine, [(lhs, lhs_labels), (rhs, rhs_labels)], output, element)
         lhs, rhs = self.algorithm.passes(machine, lhs, rhs)
         factors = [(lhs, ["pass", *lhs_labels]), (rhs, ["pass", *rhs_labels])]
@@ -191,52 +163,3 @@ class Dot(Product):
     def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> Array:
         lhs_labels, rhs_labels, output = self.dimensions.labels(lhs.ndim, rhs.ndim)
         return contract(machine, [(lhs, lhs_labels), (rhs, rhs_labels)], output, self.result.element)
-
-
-class Einsum(TensorOp):
-    operands: Operands
-    einsum_config: Text
-    arity: ClassVar[int]
-
-    def labels(self) -> tuple[list[list[str]], list[str]]:
-        """For each operand and for the result. The axes under an ellipsis are numbered from the right."""
-        found = _EQUATION.fullmatch(self.einsum_config.replace(" ", ""))
-        terms = found[1].split(",") if found else []
-        if found is None or len(terms) != self.arity:
-            raise Invalid(f'"{self.einsum_config}" is not an equation for {self.arity} operands, such as "ab,bc->ac"')
-        spare = [x.rank - len(term.replace("...", "")) for x, term in zip(self.operands, terms, strict=True)]
-        once = "".join(sorted(letter for letter in found[1] if letter.isalpha() and found[1].count(letter) == 1))
-        output = f"...{once}" if found[2] is None else found[2]
-        return list(map(_spelled_out, terms, spare)), _spelled_out(output, max(spare))
-
-    def infer(self) -> TensorType:
-        require_length(self.operands, self.arity, "", "its list of operands")
-        inputs, output = self.labels()
-        sizes: dict[str, Dim] = {}
-        for operand, labels in zip(self.operands, inputs, strict=True):
-            ANY.require(operand)
-            require(len(labels) == operand.rank, "", f"the equation gives {operand.name} {len(labels)} axes")
-            for label, size in zip(labels, operand.shape, strict=True):
-                require_same_size(sizes.get(label), size, "", f"the sizes of the axes named {label}")
-                sizes[label] = sizes.get(label) if size is None else size
-        is_valid = is_unique(output) and sizes.keys() >= set(output)
-        require(is_valid, "", "the result's axes must be distinct axes of the operands")
-        return tensor(map(sizes.get, output), (self.result if self.op.results else self.operands[0]).element)
-
-    def detail(self) -> str:
-        return self.einsum_config
-
-    @dequantized
-    def evaluate(self, machine: Machine, operands: list[Array]) -> Array:
-        inputs, output = self.labels()
-        return contract(machine, list(zip(operands, inputs, strict=True)), output, self.result.element)
-
-
-def _spelled_out(term: str, spare: int) -> list[str]:
-    before, ellipsis, after = term.partition("...")
-    require("." not in before + after, "", f'"{term}" may have one "..." and no other dot')
-    return [*before, *(str(place) for place in range(spare, 0, -1) if ellipsis), *after]
-
-
-stablehlo.row("einsum", Einsum, with_keywords(config="einsum_config"), arity=2)
-stablehlo.row("unary_einsum", Einsum, with_keywords(config="einsum_config"), arity=1)

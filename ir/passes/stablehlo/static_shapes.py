@@ -1,21 +1,17 @@
 """Rules that turn sizes into constants, and then `dynamic_*` ops into their static forms."""
 
-from ...backends import find_backend
 from ...core.attributes import Elements, IntAttr
 from ...core.ops import Value
 from ...core.schema import fields_of
-from ...core.shapes import most_specific, shapes_agree
-from ...core.types import IntType, TensorType, i32, index, tensor
+from ...core.shapes import most_specific
+from ...core.types import IntType, i32, index, tensor
 from ...dialects import arith, shape, stablehlo
 from ...dialects.base import OpView
 from ...dialects.stablehlo.base import HIGHEST_RANK, TensorOp
 from ...dialects.stablehlo.convolution import in_pairs
-from ...errors import RunError
-from ...interpreter.machine import Interpreter
-from ...interpreter.plan import arguments_of
-from ...numerics import Numerics
 from ...verifier import check_view, inferred_types
 from ..cleanup import canonicalize
+from ..infer_shapes.values import ValueFolder
 from ..rules import Declined, Outcome, RuleBuilder, rule
 
 # Each static form, and how many operands it keeps. The others become attributes, or just give the result its shape.
@@ -39,19 +35,11 @@ def fold_dimension_size(op: stablehlo.GetDimensionSize, build: RuleBuilder) -> O
 
 
 @canonicalize.add
-@rule(shape.ShapeOf, exact=True)
-def fold_shape_of(op: shape.ShapeOf, build: RuleBuilder) -> Outcome:
-    """A static shape is a constant."""
-    source = op.arg.shaped
-    return build(shape.ConstShape, shape=source.static_shape, result=op.result.type) if source.is_static else None
-
-
-@canonicalize.add
 @rule(shape.SizeOp, exact=True)
 def fold_size(op: shape.SizeOp, build: RuleBuilder) -> Outcome:
     """A size that is computed from constants is a constant."""
-    if not isinstance(value := _computed(op, build), Elements):
-        return value
+    if (value := _computed(op, build)) is None:
+        return None
     size = int(value.array)
     if op.result.type == shape.SIZE:
         return build(shape.ConstSize, value=size)
@@ -61,9 +49,9 @@ def fold_size(op: shape.SizeOp, build: RuleBuilder) -> Outcome:
 @canonicalize.add
 @rule(shape.ShapeOp, exact=True)
 def fold_shape(op: shape.ShapeOp, build: RuleBuilder) -> Outcome:
-    """A shape that is computed from constants is a constant."""
-    if not isinstance(value := _computed(op, build), Elements):
-        return value
+    """A static shape, or one that is computed from constants, is a constant."""
+    if (value := _computed(op, build)) is None:
+        return None
     return build(shape.ConstShape, shape=value.array.tolist(), result=op.result.type)
 
 
@@ -74,7 +62,7 @@ def fold_size_arithmetic(op: TensorOp, build: RuleBuilder) -> Outcome:
     if not (op.pure and len(op.op.results) == 1 and all(map(_could_be_sizes, (*op.op.results, *op.op.operands)))):
         return None
     value = _computed(op, build)
-    return build(stablehlo.Constant, value=value) if isinstance(value, Elements) else value
+    return None if value is None else build(stablehlo.Constant, value=value)
 
 
 def _could_be_sizes(value: Value) -> bool:
@@ -82,22 +70,14 @@ def _could_be_sizes(value: Value) -> bool:
     return isinstance(type.element, IntType) and type.size is not None and type.size <= HIGHEST_RANK
 
 
-def _computed(op: OpView, build: RuleBuilder) -> Elements | Declined | None:
-    """Its result, if it has operands and they are constant integers."""
-    known = [each for each in map(build.constant, op.op.operands) if each and isinstance(each.type.element, IntType)]
-    if not known or len(known) < len(op.op.operands):
-        return None
-    machine = Interpreter(build.known.module, find_backend("numpy"), Numerics())
-    declared = op.result.type
-    element = declared.element if isinstance(declared, TensorType) else index
-    try:
-        with machine.backend.running():
-            x = machine.settle(op.evaluate(machine, *arguments_of(op, list(map(machine.constant, known)))), element)
-    except RunError as error:
-        return Declined(f"it would fail when run: {error}")
-    if isinstance(declared, TensorType) and not shapes_agree(declared.dims, x.shape):
-        return Declined(f"it would fail when run: its result is not a {declared}")
-    return Elements.of(x.copy(), tensor(x.shape, element))
+def _learn_constants(op: OpView, build: RuleBuilder) -> dict[Value, Elements]:
+    known = {value: elements for value in op.op.operands if (elements := build.constant(value))}
+    op.knowing(known)
+    return known
+
+
+def _computed(op: OpView, build: RuleBuilder) -> Elements | None:
+    return ValueFolder(build.known.module).fold(op, _learn_constants(op, build))
 
 
 @canonicalize.add
@@ -107,7 +87,7 @@ def make_static(op: TensorOp, build: RuleBuilder) -> Outcome:
     if type(op) not in _STATIC_FORMS:
         return None
     static, count = _STATIC_FORMS[type(op)]
-    op.knowing({value: known for value in op.op.operands[count:] if (known := build.constant(value))})
+    _learn_constants(op, build)
     sizes = {field.name: op.known_ints(getattr(op, field.name)) for field in fields_of(type(op)).operands[count:]}
     if None in sizes.values():
         return Declined("its sizes are not constants")

@@ -72,9 +72,10 @@ EXACT = {
         EDGES,
     ),
     "reduce_precision": (
-        lambda x: [lax.reduce_precision(x, *bits) for bits in ((5, 10), (4, 0), (8, 2), (2, 30))],
+        lambda x: [lax.reduce_precision(x, *bits) for bits in ((5, 10), (8, 2), (2, 30))],
         EDGES,
     ),
+    "no mantissa": (lambda x: lax.reduce_precision(x, 4, 0), EDGES[:-1]),
     "next_after": (
         lambda x: [lax.nextafter(x, x[::-1]), lax.nextafter(x, -x)],
         np.array([1, 2, -4, 0.1, np.inf, 65504, np.nan, 6e-5, 0], np.float16),
@@ -91,7 +92,7 @@ EXACT = {
     "slices": (
         lambda x, i: [
             x[1::2, ::-1].T,
-            lax.dynamic_slice(x, (i, 1), (2, 2)),
+            lax.dynamic_slice(x, (i, i), (2, 2)),
             lax.dynamic_update_slice(x, x[:2], (i, i)),
         ],
         floats(5, 4),

@@ -299,7 +299,8 @@ def test_a_result_must_respect_its_operands_bound(result, is_valid):
 
 
 def test_a_constant_shape_operand_is_held_to_the_result():
-    body = "%s = stablehlo.constant dense<[3, 2]> : <2xi32>\n%r = stablehlo.dynamic_reshape %a, %s : (<6xf32>, <2xi32>) -> <2x3xf32>"
+    body = """%s = stablehlo.constant dense<[3, 2]> : <2xi32>
+        %r = stablehlo.dynamic_reshape %a, %s : (<6xf32>, <2xi32>) -> <2x3xf32>"""
     assert [problem.label for problem in irlens.verify(irlens.parse(function(["<6xf32>"], body, ["<2x3xf32>"])))] == [
         "C4"
     ]

@@ -6,6 +6,7 @@ import pytest
 import scipy.special
 
 import irlens
+from support import outside
 from support.hlo_text import function, one_op
 
 RANDOM = np.random.default_rng(1)
@@ -64,7 +65,8 @@ CASES = {
     "bitcast_convert": ("<2x4xui2> -> <2xi8>", "", [np.array([[1, 2, 3, 0], [3] * 4], ml_dtypes.uint2)], [57, -1]),
     "compare": (
         "<4xf32> <4xf32> -> <4xi1>",
-        "comparison_direction = #stablehlo<comparison_direction LT>, compare_type = #stablehlo<comparison_type TOTALORDER>",
+        "comparison_direction = #stablehlo<comparison_direction LT>,"
+        " compare_type = #stablehlo<comparison_type TOTALORDER>",
         [f32(-0.0, np.inf, -np.nan, np.nan), f32(0.0, np.nan, -np.inf, np.nan)],
         [True, True, True, False],
     ),
@@ -130,6 +132,15 @@ def test_an_op_computes_what_its_specification_says(run, name):
         (result,) = run(variant, *inputs)
         assert result.shape == np.shape(expected)
         np.testing.assert_allclose(result, expected, rtol=2e-7)
+
+
+def test_real_mlir_reads_what_is_printed():
+    modules = [one_op(name, signature, attributes) for name, (signature, attributes, *_) in CASES.items()]
+    texts = ("// -----\n".join(irlens.to_text(module, generic) for module in modules) for generic in (False, True))
+    custom, generic = (outside.opt("iree-opt", text, "--split-input-file") for text in texts)
+    assert custom == generic
+    for text in custom.split("// -----"):
+        assert irlens.verify(irlens.parse(text)) == []
 
 
 def test_the_asin_kernel_gives_the_arcsine(run):
