@@ -18,6 +18,7 @@ class Transform(TosaOp):
     local_bound: Boolean = False
 
     def input_dims(self) -> Shape:
+        FLOATS.require(self.input_real)
         require_same_elements(*self.op.operands)
         columns = zip(*(dims_of(part, 3) for part in self.op.operands), strict=True)
         dims = tuple(common_dim("the real and imaginary parts' sizes", *sizes) for sizes in columns)
@@ -35,7 +36,6 @@ class FFT2D(Transform):
         return [TensorType(self.input_dims(), self.input_real.element)] * 2
 
     def evaluate(self, machine: Machine, real: Array, imaginary: Array) -> list[Array]:
-        FLOATS.require(self.input_real)
         x, fft = machine.complex(real.astype(np.float64), imaginary.astype(np.float64)), machine.xp.fft
         result = fft.ifft2(x, norm="forward") if self.inverse else fft.fft2(x)
         return [result.real, result.imag]
@@ -51,6 +51,5 @@ class RFFT2D(Transform):
         return [TensorType((batch, height, width and width // 2 + 1), self.input_real.element)] * 2
 
     def evaluate(self, machine: Machine, real: Array) -> list[Array]:
-        FLOATS.require(self.input_real)
         result = machine.xp.fft.rfft2(real.astype(np.float64))
         return [result.real, result.imag]

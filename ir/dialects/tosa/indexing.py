@@ -4,12 +4,14 @@ import numpy as np
 
 from ...core.constraints import require
 from ...core.schema import Operand
-from ...core.types import Type
+from ...core.types import Type, i32, i64
 from ...numerics import Array
-from ..families import INTEGERS
+from ..families import Kinds
 from ..machine import Machine
 from .base import TosaOp, common_dim, dims_of, ensure, require_same_elements, tosa
 from .syntax import SYNTAX
+
+INDICES = Kinds("i32 or i64", lambda type: type in (i32, i64))
 
 
 def _rows(machine: Machine, indices: Array, count: int) -> tuple[Array, Array]:
@@ -26,7 +28,7 @@ class Gather(TosaOp):
     moves_data = True
 
     def infer(self) -> Type:
-        INTEGERS.require(self.indices)
+        INDICES.require(self.indices)
         (batch, _, channels), (index_batch, count) = dims_of(self.values, 3), dims_of(self.indices, 2)
         return self.like(self.values, (common_dim("the batches", batch, index_batch), count, channels))
 
@@ -42,7 +44,7 @@ class Scatter(TosaOp):
     moves_data = True
 
     def infer(self) -> Type:
-        INTEGERS.require(self.indices)
+        INDICES.require(self.indices)
         require_same_elements(self.values_in, self.input)
         values, indices, updates = dims_of(self.values_in, 3), dims_of(self.indices, 2), dims_of(self.input, 3)
         batch = common_dim("the batches", values[0], indices[0], updates[0])
