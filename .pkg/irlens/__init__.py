@@ -1,5 +1,8 @@
 """irlens: see what a compiler pass did to tensor IR, and whether it changed the numbers."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from .explorer.analysis import Analysis, Finding, analyze
 from .explorer.checking import check
 from .explorer.graph import draw
@@ -7,6 +10,7 @@ from .explorer.logs import load_log
 from .explorer.timeline import Step, Timeline, pipeline
 from .ir.core.diagnostics import Diagnostic
 from .ir.core.module import Module
+from .ir.dialects.stablehlo.custom_targets import custom_call
 from .ir.dialects.user_defined import define_op
 from .ir.errors import CheckFailed, Error, LimitExceeded, ParseError, RunError
 from .ir.interpreter import run
@@ -19,11 +23,17 @@ from .ir.passes.user_defined import define_pass
 from .ir.syntax.printer import to_text
 from .ir.verifier import verify
 
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from .widgets.explorer import Explorer, explore
+
 __all__ = [
     "Analysis",
     "CheckFailed",
     "Diagnostic",
     "Error",
+    "Explorer",
     "Finding",
     "FloatFormat",
     "LimitExceeded",
@@ -36,9 +46,11 @@ __all__ = [
     "Timeline",
     "analyze",
     "check",
+    "custom_call",
     "define_op",
     "define_pass",
     "draw",
+    "explore",
     "limits",
     "load",
     "load_log",
@@ -52,3 +64,23 @@ __all__ = [
 ]
 
 Module.notebook_view = lambda module: {"image/svg+xml": draw(module).svg}
+
+# ipywidgets takes longer to import than the rest together, and scripts do not need it.
+_WIDGETS = {"Explorer": "explorer", "explore": "explorer"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _WIDGETS:
+            raise AttributeError(f"module 'irlens' has no attribute {name!r}")
+        return getattr(importlib.import_module(f".widgets.{_WIDGETS[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    """`%load_ext irlens` gives `%%mlir`."""
+    from .widgets.magic import MlirMagics
+
+    shell.register_magics(MlirMagics)

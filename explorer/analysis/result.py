@@ -10,6 +10,7 @@ import numpy as np
 
 from ...ir.backends import find_backend
 from ...ir.core.module import Module
+from ...ir.core.ops import Op, Value
 from ...ir.core.paths import paths_of
 from ...ir.errors import Error, RunError, unknown_name
 from ...ir.interpreter import Interpreter
@@ -21,7 +22,7 @@ from ..figures import percent
 from ..inputs import seeded_inputs
 from .effects import effect_on
 from .findings import Finding, find
-from .records import Record
+from .records import Record, site_of
 from .setup import Setup
 from .tracer import Tracer
 from .values import ValueReport, to_user
@@ -53,6 +54,7 @@ class Analysis(Mapping[str, ValueReport]):
         except RunError as error:
             self.error = error.with_traceback(None)
         self._records = [record for record in tracer.records.values() if record.value.name]
+        self._sites = tracer.records
         self._paths = _name(self._records)
         self._by_path = {paths_of(record.value, record.parents)[0]: record for record in self._records}
         self._by_path |= {path: record for record, path in self._paths.items()}
@@ -80,6 +82,11 @@ class Analysis(Mapping[str, ValueReport]):
             raise Error("the program does not run in f64, so there is nothing to measure the outputs against")
         with setup.backend.running():
             return find(setup, self._records, self._results, self._references, self._paths.__getitem__)
+
+    def report_on(self, value: Value, parents: tuple[Op, ...] = ()) -> ValueReport | None:
+        """For a value of the module, where it ran inside these calls and region ops; None if it did not run."""
+        record = self._sites.get(site_of(value, parents))
+        return ValueReport(self._setup, record, self._paths.get(record, "")) if record else None
 
     def to_dataframe(self) -> Any:
         """A pandas table with a row for each value."""

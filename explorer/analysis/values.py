@@ -37,9 +37,9 @@ class ValueReport:
     """
 
     def __init__(self, setup: Setup, record: Record, path: str) -> None:
-        self._setup, self._record = setup, record
+        self._setup, self.record = setup, record
         op, counts, total = record.op, record.census, record.total
-        self.path = path
+        self.path, self.backend = path, setup.backend
         self.op = op.name if op else "argument"
         self.scope = scope_of(op, record.parents) if op else ""
         self.format: FloatFormat | None = record.format
@@ -57,12 +57,12 @@ class ValueReport:
 
     @property
     def array(self) -> np.ndarray:
-        return to_user(self._setup, self._last.actual, self._record.value.element)
+        return to_user(self._setup, self.sample.actual, self.record.value.element)
 
     @property
     def reference(self) -> np.ndarray:
         """The same value when the whole program runs in f64."""
-        if (reference := self._last.reference) is None:
+        if (reference := self.sample.reference) is None:
             raise Error(f"{self.path} has no reference: in f64 the program does not get there in the same way")
         array = np.array(self._setup.backend.download(reference), order="C")
         return array.astype(np.result_type(array, np.float64)) if array.dtype.kind in "fc" else array
@@ -70,23 +70,24 @@ class ValueReport:
     @property
     def arrays(self) -> list[np.ndarray]:
         """One for each time that it was computed, as in a loop."""
-        return [to_user(self._setup, sample.actual, self._record.value.element) for sample in self._recomputed()]
+        return [to_user(self._setup, sample.actual, self.record.value.element) for sample in self._recomputed()]
 
     def running_total(self, index: Sequence[int] | int | None = None) -> RunningTotal:
         """How one element of a sum, dot or convolution was added up: by default, the one with the largest own error."""
         index = (index,) if isinstance(index, int) else index
-        return running_total(self._setup, self._record, self._recomputed()[-1], index)
+        return running_total(self._setup, self.record, self._recomputed()[-1], index)
 
     @property
-    def _last(self) -> Sample:
-        return self._record.sample or self._dropped
+    def sample(self) -> Sample:
+        """The last evaluation, as arrays on the backend."""
+        return self.record.sample or self._dropped
 
     @cached_property
     def _dropped(self) -> Sample:
         return self._recomputed()[-1]
 
     def _recomputed(self) -> list[Sample]:
-        return recompute(self._setup, [self._record.site])[self._record.site]
+        return recompute(self._setup, [self.record.site])[self.record.site]
 
     def __repr__(self) -> str:
         total = "unknown" if self.total_error is None else percent(self.total_error)

@@ -49,6 +49,9 @@ class Emulator(Interpreter):
             narrowed.append(x)
         return narrowed
 
+    def new_replica(self) -> Interpreter:
+        return Emulator(self.module, self.backend, self.numerics, self.precision)
+
     def format_held(self, value: Value) -> FloatFormat | None:
         element = value.element
         return self.formats.get(value, element.format) if isinstance(element, FloatType) else None

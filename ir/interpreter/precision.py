@@ -36,6 +36,11 @@ class Precision:
     def __bool__(self) -> bool:
         return bool(self.patterns)
 
+    @property
+    def formats(self) -> list[FloatFormat]:
+        """Those that some op may be given."""
+        return [choice for choice in self._choices if isinstance(choice, FloatFormat)]
+
     def of_op(self, op: Op, parents: Sequence[Op] = ()) -> Choice:
         return self._choice(self._winner(op, parents))
 

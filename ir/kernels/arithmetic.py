@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..backends import Backend
+from ..cancellation import stop_if_cancelled
 from ..core.attributes import Elements
 from ..core.types import ComplexType, FloatType, IntType, QuantType, Type
 from ..errors import RunError
@@ -63,6 +64,7 @@ class Arithmetic:
 
     def round(self, x: Array, format: FloatFormat) -> Array:
         """Real `x` rounded to exactly this format, whatever the override."""
+        stop_if_cancelled()
         noise = None
         if self.numerics.rounding == "stochastic":
             # Drawn on the host, so that every backend gives the same result for a seed.
@@ -85,6 +87,7 @@ class Arithmetic:
         return x
 
     def _wrap(self, x: Array, element: IntType) -> Array:
+        stop_if_cancelled()
         if element.bits == 1:
             return x if x.dtype == bool else self.xp.asarray((x & 1) != 0)
         x = x.astype(element.carrier, copy=False)

@@ -1,6 +1,5 @@
 """The pass `fold-onnx`."""
 
-
 from ...backends import find_backend
 from ...core.attributes import Elements
 from ...core.ops import Value

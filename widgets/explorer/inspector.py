@@ -1,0 +1,171 @@
+"""The data of the panels that are about one op: its attributes and statistics, a tile of its tensor, its checks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from ...explorer.analysis import ValueReport
+from ...explorer.figures import number, percent
+from ...explorer.graph.model import Node
+from ...ir.checklist import checklist
+from ...ir.errors import Error
+from ...ir.kernels.statistics import real_parts
+from ...ir.numerics import FloatFormat, encode, quantize
+from ...ir.syntax.attribute_text import abridged_text
+from ..answering import WithBuffers
+from .moment import Moment, reports_on
+from .runs import Run
+
+TILE = (32, 32)
+LONGEST_ATTRIBUTE = 300
+
+
+def format_data(format: FloatFormat) -> dict[str, Any]:
+    return {
+        "name": format.name,
+        "signed": format.signed,
+        "exponentBits": format.exponent_bits,
+        "mantissaBits": format.mantissa_bits,
+        "minExponent": format.min_exponent,
+        "maxExponent": format.max_exponent,
+        "largest": number(format.largest, 5),
+        "smallest": number(format.smallest),
+    }
+
+
+def op_panel(moment: Moment, node: Node, run: Run) -> dict[str, Any]:
+    op = node.op
+    location = op.location if op else None
+    line = moment.module.line_of(op) if op else None
+    return {
+        "title": f"{', '.join(value.name for value in node.values)} = {op.name}" if op and node.values else node.title,
+        "types": ", ".join(str(value.type) for value in node.values),
+        "places": list(filter(None, [node.scope, location and location.file_and_line, line and f"input line {line}"])),
+        "attributes": [
+            (name, abridged_text(value)[:LONGEST_ATTRIBUTE]) for name, value in (op.attributes.items() if op else ())
+        ],
+        "problems": moment.problems.get(op.id, []) if op else [],
+        "findings": [f"{each.sentence} {each.remedy}" for each in run.findings if moment.node_of(each) is node],
+        "values": [_statistics(report) for report in reports_on(node, run.analysis)],
+    }
+
+
+def _statistics(report: ValueReport) -> dict[str, Any]:
+    record, times = report.record, len(report.errors_by_iteration)
+    counts = {
+        "overflow": report.overflow,
+        "saturated": report.saturated,
+        "underflow to 0": report.underflow,
+        "subnormal": report.subnormal,
+        "infinite": report.infinite,
+        "NaN made here": report.nan_created,
+        "NaN inherited": report.nan_inherited,
+    }
+    rows = [
+        ("own error", _error_text(report.own_error, report.own_ulps, report.own_sqnr)),
+        ("total error", _error_text(report.total_error, report.total_ulps, report.total_sqnr)),
+        *((name, f"{count:,} of {record.census.size:,}") for name, count in counts.items() if count),
+        *([("accumulator", f"{record.accumulator}, {record.terms:,} terms")] if record.accumulator else []),
+        *([("computed", f"{times:,} times; the last is shown")] if times > 1 else []),
+    ]
+    return {
+        "name": record.value.name,
+        "rows": rows,
+        "format": format_data(report.format) if report.format else None,
+        "exponents": list(report.exponents.items()),
+        "isSum": record.accumulator is not None,
+        "isEmpty": 0 in report.shape,
+    }
+
+
+def _error_text(error: float | None, ulps: float | None, sqnr: float | None) -> str:
+    if error is None or ulps is None or sqnr is None:
+        return "unknown: in f64 the program takes another path"
+    if error in (0, math.inf):
+        return "∞: a finite value became inf or NaN" if error else "0"
+    return f"{percent(error)} · worst {number(ulps, 2)} ulps · {number(sqnr)} dB"
+
+
+def tile_of(report: ValueReport, index: Sequence[int] | None, axes: Sequence[int] | None) -> WithBuffers:
+    """The part of a plane through `index`, by default the worst element: its values, references and bits."""
+    backend, sample = report.backend, report.sample
+    xp = backend.xp
+    with backend.running():
+        arrays = [sample.actual, sample.exact if sample.reference is None else sample.reference]
+        arrays = [real_parts(xp, x) if x.dtype.kind == "c" else x for x in arrays]
+        shape = arrays[0].shape
+        if index is None or len(index) != len(shape):
+            actual, reference = (x.astype(np.float64) for x in arrays)
+            is_same = (actual == reference) | (xp.isnan(actual) & xp.isnan(reference))
+            distance = xp.where(is_same, 0, xp.abs(actual - reference))
+            index = np.unravel_index(int(xp.where(xp.isnan(distance), math.inf, distance).argmax()), shape)  # type: ignore[assignment]
+        assert index is not None
+        index = [min(max(int(at), 0), size - 1) for at, size in zip(index, shape, strict=True)]
+        axes = _plane(shape, axes)
+        lengths = TILE[-len(axes) :] if len(axes) == 2 else (2 * TILE[1],)
+        origin = {axis: index[axis] - index[axis] % length for axis, length in zip(axes, lengths, strict=False)}
+        window = {axis: slice(origin[axis], origin[axis] + length) for axis, length in zip(axes, lengths, strict=False)}
+        key = (*(window.get(axis, at) for axis, at in enumerate(index)), ...)
+        tiles = [backend.download(x[key]) for x in arrays]
+        values, references = (np.atleast_2d(x.T if axes != sorted(axes) else x) for x in tiles)
+        buffers = [values.astype(np.float64), references.astype(np.float64), _codes(values, report.format)]
+    data = {
+        "shape": shape,
+        "index": index,
+        "axes": axes,
+        "origin": [origin[axis] for axis in axes],
+        "size": values.shape,
+        "hasReference": sample.reference is not None,
+    }
+    return WithBuffers(data, [np.ascontiguousarray(buffer).tobytes() for buffer in buffers])
+
+
+def _plane(shape: Sequence[int], axes: Sequence[int] | None) -> list[int]:
+    """The axes of the rows and the columns: by default the last two that are longer than 1."""
+    if axes and len(set(axes)) == len(axes) == min(len(shape), 2) and all(0 <= axis < len(shape) for axis in axes):
+        return list(axes)
+    return sorted(sorted(range(len(shape)), key=lambda axis: shape[axis] > 1)[-2:])
+
+
+def _codes(values: np.ndarray, format: FloatFormat | None) -> np.ndarray:
+    if format is None:
+        return values.astype(np.int64)
+    held = np.where(np.isnan(values), values if format.has_nan else 0, quantize(values, format))  # a mask may be spared
+    return encode(held, format)
+
+
+def sum_panel(report: ValueReport, index: Sequence[int] | None) -> WithBuffers:
+    total = report.running_total(index)
+    shown = np.unique(np.linspace(0, len(total.counts) - 1, 400).astype(int))
+    ends = f"{number(total.held[-1], 5)} in {total.accumulator}, exactly {number(total.exact[-1], 5)}"
+    data = {
+        "accumulator": total.accumulator.name,
+        "caption": f"{ends}; {total.stalled:,} of {total.terms.size:,} terms changed nothing",
+    }
+    return WithBuffers(
+        data, [series[shown].astype(np.float64).tobytes() for series in (total.counts, total.held, total.exact)]
+    )
+
+
+def find_report(node: Node, run: Run, position: int) -> ValueReport:
+    reports = list(reports_on(node, run.analysis))
+    if not 0 <= position < len(reports):
+        raise Error(f"{node.path} has not been computed")
+    return reports[position]
+
+
+def verifier_panel(moment: Moment, node: Node) -> dict[str, Any]:
+    if node.op is None:
+        return {"title": node.title, "stages": [], "types": []}
+    report = checklist(moment.module, node.op)
+    inferred = [str(type) for type in report.inferred or ()]
+    return {
+        "title": f"{node.path} = {node.title}" if node.values else node.title,
+        "stages": [asdict(stage) for stage in report.stages],
+        "types": list(zip_longest(map(str, report.declared), inferred, fillvalue="not inferred")),
+        "problems": moment.problems.get(node.op.id, []),
+    }

@@ -1,0 +1,70 @@
+"""One point of a timeline: a step, or the state after some of its rewrites."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from ...explorer.analysis import Analysis, Finding, ValueReport
+from ...explorer.diff import Changes, changes_between
+from ...explorer.graph.flow import graph_of
+from ...explorer.graph.model import Graph, Node
+from ...explorer.timeline import Step
+from ...ir.core.module import Module
+from ...ir.verifier import verify
+
+ALL_REWRITES = -1
+
+
+class Moment:
+    """Everything that follows from the module alone is worked out once, when it is first needed."""
+
+    def __init__(self, step: Step, rewrite: int, everything: bool) -> None:
+        self.step, self.rewrite, self._everything = step, rewrite, everything
+
+    @cached_property
+    def module(self) -> Module:
+        return self.step.module if self.rewrite == ALL_REWRITES else self.step.after(self.rewrite)
+
+    @cached_property
+    def before(self) -> Module | None:
+        """What it is compared with: the module before the pass, or before the one rewrite."""
+        return self.step.before if self.rewrite == ALL_REWRITES else self.step.after(self.rewrite - 1)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return graph_of(self.module, everything=self._everything)
+
+    @cached_property
+    def graph_before(self) -> Graph | None:
+        return None if self.before is None else graph_of(self.before, everything=self._everything)
+
+    @cached_property
+    def changes(self) -> Changes:
+        if self.before is None or self.before is self.module:
+            return Changes(frozenset(), frozenset(), frozenset())
+        return changes_between(self.before, self.module)
+
+    @cached_property
+    def problems(self) -> dict[int, list[str]]:
+        """By op id: what the verifier says, and what this step's pass reported."""
+        found: dict[int, list[str]] = {}
+        for problem in (*verify(self.module), *self.step.diagnostics):
+            if problem.summary not in found.setdefault(problem.op.id, []):
+                found[problem.op.id].append(problem.summary)
+        return found
+
+    @cached_property
+    def nodes_by_op(self) -> dict[int, Node]:
+        """An op in a function that is called twice has two nodes; this has the first."""
+        return {node.op.id: node for node in reversed(self.graph.nodes) if node.op}
+
+    def path_of(self, op_id: int | None) -> str:
+        return self.nodes_by_op[op_id].path if op_id in self.nodes_by_op else ""
+
+    def node_of(self, finding: Finding) -> Node | None:
+        return self.graph.at(finding.value.rstrip("'"))
+
+
+def reports_on(node: Node, analysis: Analysis | None) -> Iterator[ValueReport]:
+    for value in node.values:
+        if analysis is not None and (report := analysis.report_on(value, node.parents)):
+            yield report

@@ -1,0 +1,68 @@
+"""The data of the strips above and below the graph: the passes, the findings, and the way to the selection."""
+
+from typing import Any
+
+from ...explorer.checking import StepCheck
+from ...explorer.figures import percent
+from ...explorer.graph.model import Node, ancestors
+from ...explorer.timeline import Timeline
+from .moment import ALL_REWRITES, Moment
+from .runs import GIVEN, Run, Runs
+
+MOST_PROBLEMS = 20
+
+
+def strip_data(timeline: Timeline, runs: Runs) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": step.name,
+            "about": step.source.summary if step.source else step.target,
+            "editable": step.source is not None,
+            "enabled": step.enabled,
+            "idle": index > 0 and step.source is None and not step.changed and not step.error,
+            "error": step.error,
+            "verdict": _verdict(runs.verdicts.get(step)) if step.enabled else None,
+        }
+        for index, step in enumerate(timeline)
+    ]
+
+
+def _verdict(check: StepCheck | None) -> dict[str, str] | None:
+    return {"word": check.verdict, "symbol": check.symbol, "reason": check.reason} if check else None
+
+
+def status_data(moment: Moment, run: Run | None, runs: Runs) -> dict[str, Any]:
+    step, analysis = moment.step, run.analysis if run else None
+    count = len(step.rewrites)
+    fired = step.rewrites[moment.rewrite - 1] if moment.rewrite != ALL_REWRITES else None
+    inputs = "your inputs" if runs.preset == GIVEN else f"seeded inputs ({runs.preset})"
+    error = analysis.output_error if analysis is not None and analysis.error is None else None
+    notes = [{"kind": "error", "text": f"{step.name} failed: {step.error}"}] if step.error else []
+    notes += [
+        {"kind": "invalid", "text": text, "path": moment.path_of(op_id)}
+        for op_id, texts in list(moment.problems.items())[:MOST_PROBLEMS]
+        for text in texts
+    ]
+    if run and run.problem:
+        stopped_at = analysis.error.op_id if analysis is not None and analysis.error else None
+        notes.append(
+            {"kind": "error", "text": f"Not run: {run.problem.splitlines()[0]}", "path": moment.path_of(stopped_at)}
+        )
+    for finding in run.findings if run else ():
+        node = moment.node_of(finding)
+        notes.append({"kind": "finding", "text": str(finding), "path": node.path if node else ""})
+    return {
+        "rewrites": count,
+        "rule": f"{fired.rule} on {repr(fired.op)[1:-1]}" if fired else "",
+        "notes": notes,
+        "result": "" if error is None else f"Total error of the results: {percent(error)}",
+        "settings": f"{inputs} · {runs.backend} · {runs.numerics}",
+    }
+
+
+def selection_data(node: Node | None) -> dict[str, Any]:
+    """A folded op is shown by its user. Where that is in a closed group, the view takes the last crumb that it has."""
+    if node is None:
+        return {}
+    shown = node.folded_into or node
+    return {"path": node.path, "key": shown.key, "crumbs": [(group.key, group.label) for group in ancestors(shown)]}

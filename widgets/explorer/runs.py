@@ -1,0 +1,93 @@
+"""The explorer's runs, each made once for given settings."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+from ...explorer.analysis import Analysis, Finding
+from ...explorer.analysis.result import analyze_as_far_as_possible
+from ...explorer.checking import StepCheck, check_step
+from ...explorer.inputs import seeded_inputs
+from ...explorer.timeline import Step
+from ...ir.core.module import Module
+from ...ir.core.types import ShapedType
+from ...ir.errors import Error
+from ...ir.interpreter.inputs import argument_types
+from ...ir.interpreter.precision import Assignment
+from ...ir.numerics import Numerics
+
+MOST_RUNS_KEPT = 4
+MOST_SEEDED_ELEMENTS = 1 << 23  # a model with more is run on made-up weights only when that is asked for
+MOST_OPS_FOR_EDGE_INPUTS = 300
+GIVEN = "given"
+
+
+@dataclass(frozen=True)
+class Run:
+    """`problem` says why there is no analysis, or why it is incomplete."""
+
+    analysis: Analysis | None = None
+    findings: Sequence[Finding] = ()
+    problem: str = ""
+
+
+@dataclass(eq=False)
+class Runs:
+    given: Sequence[Any]
+    preset: str
+    entry: str | None
+    precision: Assignment
+    numerics: Numerics
+    backend: str
+    verdicts: dict[Step, StepCheck] = field(default_factory=dict)
+    _kept: OrderedDict[Module, Run] = field(default_factory=OrderedDict)
+
+    def known(self, module: Module) -> Run | None:
+        return self._kept.get(module)
+
+    def run(self, module: Module, progress: Callable[[int], None] | None = None) -> Run:
+        run = self._kept.pop(module, None) or self._made(module, progress)
+        self._kept[module] = run
+        while len(self._kept) > MOST_RUNS_KEPT:
+            self._kept.popitem(last=False)
+        return run
+
+    def verdict(self, step: Step) -> StepCheck:
+        if step not in self.verdicts:
+            before = step.before or step.module
+            options: dict[str, Any] = {"entry": self.entry, "backend": self.backend, "numerics": self.numerics}
+            try:
+                inputs = self._inputs(before)
+                self.verdicts[step] = check_step(step, inputs, edge_inputs=is_small(before), **options)
+            except Error as error:
+                self.verdicts[step] = StepCheck(step, "not run", str(error))
+        return self.verdicts[step]
+
+    def is_heavy(self, module: Module) -> bool:
+        """Whether seeded inputs would be a model's worth of weights."""
+        try:
+            types = argument_types(module, module.entry_name(self.entry))
+        except Error:
+            return False
+        sizes = (prod(dim or 1 for dim in type.dims or ()) for type in types if isinstance(type, ShapedType))
+        return self.preset != GIVEN and sum(sizes) > MOST_SEEDED_ELEMENTS
+
+    def _inputs(self, module: Module) -> Sequence[Any]:
+        return self.given if self.preset == GIVEN else seeded_inputs(module, self.entry, self.preset)
+
+    def _made(self, module: Module, progress: Callable[[int], None] | None) -> Run:
+        analysis = None
+        try:
+            analysis = analyze_as_far_as_possible(
+                module, self._inputs(module), self.entry, self.precision, self.numerics, self.backend, progress=progress
+            )
+            analysis.inputs_are_seeded = self.preset != GIVEN
+            return Run(analysis, analysis.findings)
+        except Error as error:
+            return Run(analysis, problem=str(error))
+
+
+def is_small(module: Module) -> bool:
+    return sum(1 for _ in module.walk()) <= MOST_OPS_FOR_EDGE_INPUTS

@@ -1,0 +1,73 @@
+// Small charts: a tensor's magnitudes over its format's range, and a running total.
+
+import { h, numberText, shape } from "./dom.js";
+
+const PLOT_WIDTH = 400;
+const WIDEST_EMPTY_RANGE = 48; // in exponents: f32's whole range would squeeze any tensor into a line
+
+function chart(height, label, ...children) {
+  return shape("svg", { class: "chart", viewBox: `0 0 ${PLOT_WIDTH} ${height}`, role: "img", "aria-label": label }, children);
+}
+
+function caption(x, y, anchor, text) {
+  return shape("text", { x, y, "text-anchor": anchor }, text);
+}
+
+/** `exponents` is a list of [exponent, count]. */
+export function histogram(exponents, format) {
+  const floor = format.minExponent - format.mantissaBits;
+  const ceiling = format.maxExponent + 1;
+  const [lowest, highest] = [exponents[0][0], exponents.at(-1)[0] + 1];
+  const low = Math.min(lowest - 1, Math.max(floor - 4, lowest - WIDEST_EMPTY_RANGE));
+  const high = Math.max(highest + 1, Math.min(ceiling + 4, highest + WIDEST_EMPTY_RANGE));
+  const x = (exponent) => (PLOT_WIDTH * (Math.min(Math.max(exponent, low), high) - low)) / (high - low);
+  const tallest = Math.max(...exponents.map(([, count]) => count));
+  const zone = (from, to, name) =>
+    x(to) > x(from) && [
+      shape("rect", { class: `zone ${name}`, x: x(from), width: x(to) - x(from), y: 0, height: 58 }),
+      x(to) - x(from) > 5.4 * name.length && caption((x(from) + x(to)) / 2, 11, "middle", name),
+    ];
+  const bar = ([exponent, count]) => {
+    const height = Math.max((44 * count) / tallest, 2);
+    const where = { x: x(exponent), width: Math.max(x(exponent + 1) - x(exponent) - 0.5, 1), y: 58 - height, height };
+    return shape("rect", { class: exponent < floor || exponent >= ceiling ? "bar outside" : "bar", ...where }, shape("title", {}, `${count} between 2^${exponent} and 2^${exponent + 1}`));
+  };
+  const end = (exponent, limit, isLimitShown, anchor) =>
+    isLimitShown ? caption(Math.min(Math.max(x(exponent), 24), PLOT_WIDTH - 24), 70, "middle", limit) : caption(x(exponent), 70, anchor, numberText(2 ** (anchor === "start" ? low : high), 1));
+  return chart(
+    74,
+    `Magnitudes from 2^${lowest} to 2^${highest}, over the range of ${format.name}`,
+    zone(low, floor, "zero"), zone(floor, format.minExponent, "subnormal"), zone(format.minExponent, ceiling, "normal"), zone(ceiling, high, "overflow"),
+    exponents.map(bar),
+    end(floor, format.smallest, floor >= low, "start"),
+    end(ceiling, format.largest, ceiling <= high, "end"),
+    x(0) > x(floor) + 44 && x(0) < x(ceiling) - 44 && caption(x(0), 70, "middle", "1"),
+  );
+}
+
+/** `series` is a list of {name, values}, drawn over `counts`; the first is the exact one. */
+export function totalsPlot(counts, series, height = 130) {
+  const finite = series.flatMap(({ values }) => [...values].filter(Number.isFinite));
+  const [low, high] = [Math.min(0, ...finite), Math.max(0, ...finite)];
+  const x = (count) => 46 + ((PLOT_WIDTH - 52) * count) / (counts.at(-1) || 1);
+  const y = (value) => height - 16 - ((height - 24) * (value - low)) / (high - low || 1);
+  const line = ({ values }, position) => {
+    const broken = values.findIndex((value) => !Number.isFinite(value));
+    const points = [...values.slice(0, broken < 0 ? undefined : broken)].map((value, at) => `${x(counts[at])},${y(value)}`);
+    return [
+      shape("polyline", { class: `series series-${position}`, points: points.join(" ") }),
+      broken >= 0 && shape("text", { class: "broken", x: x(counts[broken]), y: y(values[broken - 1] ?? 0) }, `✕ ${numberText(values[broken])}`),
+    ];
+  };
+  return [
+    chart(
+      height,
+      "Running totals",
+      shape("path", { class: "axis", d: `M${x(0)},${y(high)}V${y(low)}M${x(0)},${y(0)}H${x(counts.at(-1))}` }),
+      caption(42, y(high) + 4, "end", numberText(high, 4)), caption(42, y(low), "end", numberText(low, 4)),
+      caption(PLOT_WIDTH - 6, height - 3, "end", `${counts.at(-1)} terms`),
+      series.map(line),
+    ),
+    h("div.keys", {}, series.map(({ name }, position) => h(`span.key.series-${position}`, {}, name))),
+  ];
+}

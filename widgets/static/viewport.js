@@ -1,0 +1,105 @@
+// Pans and zooms one picture.
+
+import { clamp, h } from "./dom.js";
+
+const SMALLEST_READABLE_SCALE = 0.72;
+const DRAG_THRESHOLD = 4;
+
+export class Viewport {
+  x = 0;
+  y = 0;
+  scale = 1;
+  isUserPlaced = false;
+  onMove = () => {};
+
+  constructor() {
+    this.sheet = h("div.sheet");
+    this.element = h("div.viewport", {}, this.sheet);
+    this.element.addEventListener("pointerdown", (event) => this.#drag(event));
+    this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    new ResizeObserver(() => (this.isUserPlaced ? this.onMove() : this.fit())).observe(this.element);
+  }
+
+  get svg() {
+    return this.sheet.firstElementChild;
+  }
+
+  /** The markup comes from our own Python, which escapes every text. */
+  show(markup) {
+    this.sheet.innerHTML = markup ?? "";
+  }
+
+  get size() {
+    return this.svg ? [this.svg.width.baseVal.value, this.svg.height.baseVal.value] : [1, 1];
+  }
+
+  place(x, y, scale = this.scale) {
+    Object.assign(this, { x, y, scale });
+    this.sheet.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
+    this.onMove();
+  }
+
+  /** Unless `whole` is asked for, a tall graph starts from its top at a size that can be read. */
+  fit(whole = false) {
+    const [width, height] = this.size;
+    const { clientWidth, clientHeight } = this.element;
+    if (!clientWidth) return;
+    const scale = clamp(Math.min(clientWidth / width, clientHeight / height), whole ? 0.02 : SMALLEST_READABLE_SCALE, 1.1);
+    this.isUserPlaced = whole;
+    this.place((clientWidth - width * scale) / 2, Math.max((clientHeight - height * scale) / 2, 0), scale);
+  }
+
+  panBy(dx, dy) {
+    this.isUserPlaced = true;
+    this.place(this.x + dx, this.y + dy);
+  }
+
+  zoomBy(factor, x = this.element.clientWidth / 2, y = this.element.clientHeight / 2) {
+    const ratio = clamp(this.scale * factor, 0.02, 4) / this.scale;
+    this.isUserPlaced = true;
+    this.place(x - (x - this.x) * ratio, y - (y - this.y) * ratio, this.scale * ratio);
+  }
+
+  /** Where a box or a frame is in the viewport, by its place in the layout and not by any animation. */
+  positionOf(item) {
+    const { e, f } = item.transform.baseVal.getItem(0).matrix;
+    const origin = this.svg.viewBox.baseVal;
+    return [this.x + (e - origin.x) * this.scale, this.y + (f - origin.y) * this.scale];
+  }
+
+  bringIntoView(item) {
+    const [left, top] = this.positionOf(item);
+    const outline = item.querySelector("rect");
+    const shift = (start, length, room) => {
+      if (start >= 0 && start + length <= room) return 0;
+      return length > room ? 12 - start : (room - length) / 2 - start;
+    };
+    const dx = shift(left, outline.width.baseVal.value * this.scale, this.element.clientWidth);
+    const dy = shift(top, outline.height.baseVal.value * this.scale, this.element.clientHeight);
+    if ((dx || dy) && this.element.clientWidth) this.place(this.x + dx, this.y + dy);
+  }
+
+  #drag(down) {
+    if (down.button !== 0) return;
+    let last = down;
+    const move = (event) => {
+      if (last === down && Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < DRAG_THRESHOLD) return;
+      this.element.setPointerCapture(down.pointerId); // which also keeps the release from being a click on a box
+      this.panBy(event.clientX - last.clientX, event.clientY - last.clientY);
+      last = event;
+    };
+    this.wasDragged = () => last !== down;
+    addEventListener("pointermove", move);
+    addEventListener("pointerup", () => removeEventListener("pointermove", move), { once: true });
+  }
+
+  /** Until the graph is clicked, the wheel is left to scroll the notebook. */
+  #wheel(event) {
+    const zooms = event.ctrlKey || event.metaKey;
+    if (!zooms && !this.element.closest(".canvas").matches(":focus-within")) return;
+    event.preventDefault();
+    const { left, top } = this.element.getBoundingClientRect();
+    if (zooms) this.zoomBy(Math.exp(-clamp(event.deltaY, -40, 40) / 150), event.clientX - left, event.clientY - top);
+    else this.panBy(-event.deltaX, -event.deltaY);
+  }
+}
