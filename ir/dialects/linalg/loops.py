@@ -21,6 +21,7 @@ from ..base import view_of
 from ..lanes import counter
 from ..machine import Machine
 from .access import Access, Position, step_index
+from .search import Search, find_search
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class LoopNest:
         lanes += [counter(machine, lengths, loop) for loop in self._counted_loops.values()]
         written = accesses[self.input_count :]
         if self._folds is None or not all(access.is_one_to_one for access in written):
-            return self._step_by_step(machine, lanes, written, outputs)
+            searched = self._search(machine, lanes, written, outputs)
+            return searched or self._step_by_step(machine, lanes, written, outputs)
         if not any(fold and len(fold.factors) == 2 for fold in self._folds):
             machine.check_size(lengths, 4)
         computed, results = iter(machine.map_block(self._without_folds, lanes)), []
@@ -143,6 +145,24 @@ class LoopNest:
         yielded = tuple(value for fold, result in pairs for value in (fold.factors if fold else (result,)))
         ops = (op for op in self._block.ops[:-1] if op not in folded)
         return Block(self._block.arguments, (*ops, Op("linalg.yield", yielded)))
+
+    @cached_property
+    def _extreme_search(self) -> Search | None:
+        return find_search(self._block, self.input_count, len(self.maps) - self.input_count)
+
+    def _search(
+        self, machine: Machine, lanes: list[Array], written: Sequence[Access], outputs: Sequence[Array]
+    ) -> list[Array] | None:
+        """For an argmax and its like, the results of the only step that counts."""
+        reduced = written[0].other_loops
+        if not reduced or not all(access.is_one_to_one and access.other_loops == reduced for access in written):
+            return None
+        search = self._extreme_search
+        winners = search.winners(machine, lanes, written[0].lengths, reduced) if search else None
+        if winners is None:
+            return None
+        results = machine.map_block(self._block, winners)
+        return [access.with_lanes(machine, x, new) for access, x, new in zip(written, outputs, results, strict=True)]
 
     def _step_by_step(
         self, machine: Machine, lanes: list[Array], written: Sequence[Access], outputs: Sequence[Array]

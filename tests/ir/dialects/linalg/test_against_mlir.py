@@ -149,7 +149,7 @@ for picked in (0, 1):
         2,
         picked,
     )
-    for predicate, loops, axes in (("ogt", "i,k", "i,k"), ("oge", "k,i,l", "k,i,l")):
+    for predicate, loops, axes in (("ogt", "i,k", "i,k"), ("oge", "k,i,l", "k,i,l"), ("olt", "i,k", "k,i")):
         generic(
             f"argmax by {predicate} {picked}",
             loops,
@@ -170,7 +170,8 @@ generic(
     [INTS, INTS],
     f"""{INDICES}  %i = linalg.index 0 : index  %j = arith.index_cast %x : i32 to index
     %inside = arith.cmpi ult, %j, %c4 : index
-    %s = scf.if %inside -> i32 {{ %e = tensor.extract %a[%i, %j] : {INTS}  scf.yield %e : i32 }} else {{ scf.yield %y : i32 }}
+    %s = scf.if %inside -> i32 {{ %e = tensor.extract %a[%i, %j] : {INTS}  scf.yield %e : i32 }}
+      else {{ scf.yield %y : i32 }}
     linalg.yield %s : i32""",
 )
 generic(
@@ -232,7 +233,8 @@ for case_name, (result, body) in {
           %at = affine.apply affine_map<(d0)[s0] -> (d0 * 2 + s0 floordiv 4)>(%j)[%c3]
           %from = affine.max affine_map<(d0) -> (d0 * 2, 1)>(%i)
           %p = tensor.extract_slice %b[%from] [2] [1] : {V} to {t([2])}
-          scf.forall.in_parallel {{ tensor.parallel_insert_slice %p into %o[%i, %at] [1, 2] [1, 1] : {t([2])} into {M} }}
+          scf.forall.in_parallel {{
+            tensor.parallel_insert_slice %p into %o[%i, %at] [1, 2] [1, 1] : {t([2])} into {M} }}
         }}""",
     ),
     "switch": (

@@ -57,3 +57,30 @@ def test_a_contraction_takes_no_steps_in_python(run):
 
 def test_an_empty_contraction_gives_its_outs(run):
     assert run(dot("f32"), np.ones(0), 5)[0] == 5
+
+
+ROWS, BEST, PLACE = "tensor<3x?xf32>", "tensor<3xf32>", "tensor<3xi32>"
+ARGMAX = function(
+    [ROWS, BEST, PLACE],
+    f"""%best, %r = linalg.reduce ins(%a, %a : {ROWS}, {ROWS}) outs(%b, %c : {BEST}, {PLACE}) dimensions = [1]
+    (%x: f32, %unused: f32, %top: f32, %at: i32) {{
+      %k = linalg.index 1 : index  %n = arith.index_cast %k : index to i32
+      %above = arith.cmpf ugt, %x, %top : f32  %open = arith.cmpf ord, %top, %top : f32
+      %wins = arith.andi %above, %open : i1
+      %new_top = arith.select %wins, %x, %top : f32  %new_at = arith.select %wins, %n, %at : i32
+      linalg.yield %new_top, %new_at : f32, i32
+    }}""",
+    PLACE,
+)
+
+
+def test_an_argmax_takes_no_steps_in_python(run):
+    x = np.random.default_rng(0).integers(-5, 5, (3, 100)).astype("f4")
+    with irlens.limits(loop_iterations=1):
+        (found,) = run(ARGMAX, x, [-np.inf, 4, 0], np.full(3, -1, "i4"))
+    assert found.tolist() == [x[0].argmax(), -1, x[2].argmax()]
+
+
+def test_an_argmax_follows_its_body_past_a_nan(run):
+    x = np.array([[1, np.nan, 5, np.nan], [1, 3, 3, 2], [-0.0, 0, -1, 0]], "f4")
+    assert run(ARGMAX, x, np.full(3, -np.inf), np.zeros(3, "i4"))[0].tolist() == [1, 1, 0]
