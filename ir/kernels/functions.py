@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.types import Type
+from ..core.types import FloatType, Type
 from ..errors import RunError
-from ..numerics import Array
+from ..numerics import F64, Array
 from . import extremes, integers
 from .arithmetic import Arithmetic
 
@@ -111,6 +111,9 @@ def _polygamma(math: Arithmetic, element: Type, n: Array, x: Array) -> Array:
 def _next_after(math: Arithmetic, element: Type, x: Array, toward: Array) -> Array:
     """The least step that f64 can take, carried on to the next value of the format."""
     xp, format = math.xp, math.format_of(element)
+    if math.override == F64 and isinstance(element, FloatType):  # a step of f64's would be no reference for it
+        format = element.format
+        x, toward = math.round(x, format), math.round(toward, format)
     nudged = xp.nextafter(x.astype(np.float64), toward.astype(np.float64))
     size = xp.abs(nudged)
     last_place = xp.maximum(xp.frexp(size)[1] - 1, format.min_exponent) - format.mantissa_bits

@@ -136,6 +136,7 @@ def test_an_op_computes_what_its_specification_says(run, name):
 
 def test_real_mlir_reads_what_is_printed():
     modules = [one_op(name, signature, attributes) for name, (signature, attributes, *_) in CASES.items()]
+    modules.append(irlens.parse(SCAN))
     texts = ("// -----\n".join(irlens.to_text(module, generic) for module in modules) for generic in (False, True))
     custom, generic = (outside.opt("iree-opt", text, "--split-input-file") for text in texts)
     assert custom == generic
@@ -147,6 +148,29 @@ def test_the_asin_kernel_gives_the_arcsine(run):
     z = np.array([0.3 + 0.4j, -2 + 1j, 5 + 0.01j])
     (w,) = run(one_op("chlo._asin_acos_kernel", "<3xc128> -> <3xc128>"), z)
     np.testing.assert_allclose(np.arctan2(z.real, w.real) + 1j * w.imag, np.arcsin(z), rtol=1e-12)
+
+
+SCAN = function(
+    ["<2x3xf32>", "<2xf32>"],
+    """%r0, %r1 = chlo.scan(%a) inits (%b) dimension=1 attributes {is_reverse = true} {
+    ^bb0(%x: <2xf32>, %total: <2xf32>):
+        %next = stablehlo.add %x, %total : <2xf32>
+        stablehlo.return %total, %next : <2xf32>, <2xf32>
+    } : (<2x3xf32>, <2xf32>) -> (<2x3xf32>, <2xf32>)""",
+    ["<2x3xf32>", "<2xf32>"],
+)
+
+
+def test_scan_keeps_each_step_and_the_last_carry(run):
+    outputs, totals = run(SCAN, f32([1, 2, 3], [4, 5, 6]), f32(10, 20))
+    assert (outputs.tolist(), totals.tolist()) == ([[15, 13, 10], [31, 26, 20]], [16, 35])
+    (problem,) = irlens.verify(irlens.parse(SCAN.replace("dimension=1", "dimension=2")))
+    assert "dimension 2 must lie in [0, 2)" in problem.message
+
+
+def test_next_after_has_no_error_against_its_reference(backend):
+    module, x = one_op("chlo.next_after", "<2xf16> <2xf16> -> <2xf16>"), np.array([1, np.inf], np.float16)
+    assert irlens.analyze(module, x, -x, backend=backend)["%r"].reference.tolist() == [1 - 2**-11, 65504]
 
 
 def dot_with(size, precision, accumulator, passes=1):
