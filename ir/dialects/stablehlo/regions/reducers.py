@@ -141,14 +141,22 @@ class Reducer:
 
     def reduce_without_init(self, x: Array) -> Array:
         """Along the last axis, which is not empty."""
-        element = self.elements[0]
-        if self.function is functions.add and reductions.can_reduce(self.function, element):
+        if self._is_sum:
             # Starting from -0 keeps the first term among the others, where a pairwise sum needs it.
-            return self.reduce([self.machine.full((), -0.0, element)], [x], [x.ndim - 1])[0]
+            return self.reduce([self.machine.full((), -0.0, self.elements[0])], [x], [x.ndim - 1])[0]
         return self.reduce([x[..., 0]], [x[..., 1:]], [x.ndim - 1])[0]
 
     def scatter(self, inputs: list[Array], targets: Array, updates: list[Array]) -> list[Array]:
-        return scatter(self.machine, inputs, targets, updates, lambda totals, runs: self.reduce(totals, runs, [1]))
+        def combine(totals: list[Array], runs: list[Array]) -> list[Array]:
+            if self._is_sum:  # as the first term, since a sum's start may be added last
+                return [self.reduce_without_init(self.machine.xp.concatenate([totals[0][:, None], runs[0]], axis=1))]
+            return self.reduce(totals, runs, [1])
+
+        return scatter(self.machine, inputs, targets, updates, combine)
+
+    @property
+    def _is_sum(self) -> bool:
+        return self.function is functions.add and reductions.can_reduce(self.function, self.elements[0])
 
     def _goes_pairwise(self, count: int) -> bool:
         if self.function in _ASSOCIATIVE_ON_INTEGERS and isinstance(self.elements[0], IntType):
