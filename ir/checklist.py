@@ -64,8 +64,9 @@ def checklist(module: Module, op: Op) -> Checklist:
         elif definition is None:
             report = _skipped(stage, obstacle or "irlens does not know this op", [])
         elif report.status == "passed" and stage is Stage.RESULTS and inspection.inferred:
-            agreement = Check(definition.result_label, "passed", "its results are not what its operands give")
-            report = StageReport(stage, "passed", "", _merged([agreement, *report.checks]))
+            names = (definition.result_label, definition.element_label or definition.result_label)
+            agreement = [Check(name, "passed", "its results are not what its operands give") for name in names]
+            report = StageReport(stage, "passed", "", _merged([*agreement, *report.checks]))
         reports.append(report)
     inferred = None if inspection.inferred is None else tuple(inspection.inferred)
     return Checklist(tuple(reports), site.op.result_types, inferred)
@@ -129,7 +130,7 @@ def _labels(definition: type[OpView], stage: Stage) -> list[str]:
 
     found = {label for name in _METHODS[stage] for label in mentioned(getattr(definition, name))}
     if stage is Stage.RESULTS:
-        found.update(mentioned(definition.result_label))
+        found.update(mentioned((definition.result_label, definition.element_label)))
     return sorted(found, key=lambda label: (label[0] != "I", int(label[1:])))
 
 

@@ -11,7 +11,7 @@ from .core.diagnostics import Diagnostic
 from .core.module import Module
 from .core.ops import Block, Op, Value
 from .core.shapes import all_types_agree
-from .core.types import Type, joined
+from .core.types import Type, element_of, joined
 from .dialects.attribute_checks import check_attributes
 from .dialects.base import OpView, Surroundings, definition_of
 
@@ -112,7 +112,8 @@ def _check_results(view: OpView, inferred: Sequence[Type] | None) -> None:
     declared = view.op.result_types
     if inferred is not None and not all_types_agree(inferred, declared):
         message = f"its result is declared as ({joined(declared)}), but its operands give ({joined(inferred)})"
-        raise Invalid(message, view.result_label)
+        elements_differ = list(map(element_of, inferred)) != list(map(element_of, declared))
+        raise Invalid(message, view.element_label if view.element_label and elements_differ else view.result_label)
     view.verify()
 
 

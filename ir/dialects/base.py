@@ -40,6 +40,7 @@ class OpView(OpSchema):
     plumbing: ClassVar[bool] = False  # it only sets the stage, so the graph folds it into its users
     reads_only_shapes: ClassVar[bool] = False  # its results depend on its operands' shapes, not on their elements
     result_label: ClassVar[str] = ""  # the constraint that its results break if they are not as inferred
+    element_label: ClassVar[str] = ""  # likewise for their element types, if that is another constraint
     function: ClassVar[Function | None] = None  # what it computes, if it is elementwise
 
     _constants: Mapping[Value, Elements] = MappingProxyType({})

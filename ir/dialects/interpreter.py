@@ -10,7 +10,8 @@ from ..core.schema import Operand, Operands
 from ..core.shapes import all_types_agree
 from ..core.types import FunctionType, TensorType, Type, joined
 from ..numerics import Array
-from ..syntax.fields import ListOf, Symbol, Text
+from ..syntax.attribute_reader import AttributeReader
+from ..syntax.fields import ListOf, Plain, Symbol
 from .base import Dialect, OpView, Surroundings
 from .machine import Machine
 
@@ -65,12 +66,19 @@ class RunParallel(OpView):
         return f"{len(self.programs)} replicas × {max(map(len, self.programs), default=0)} partitions"
 
 
+class BareString(Plain):
+    """A colon after it does not start its type."""
+
+    def read(self, parser: AttributeReader) -> str:
+        return parser.string()
+
+
 @interpreter.op("probe", "$operand `,` `probe_id` `=` $probe_id attr-dict `:` same-type(operands, results)")
 class Probe(OpView):
     """Only hands its operand on: an analysis keeps every value, so there is no need to write this one to a file."""
 
     operand: Operand
-    probe_id: Text
+    probe_id: Annotated[str, BareString(str, "a string")]
     moves_data = lanewise = True
 
     def infer(self) -> Type:

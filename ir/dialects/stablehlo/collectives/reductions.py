@@ -19,7 +19,12 @@ class ReducingCollective(GlobalCollective):
     computation: Body
 
     def reduced_types(self, operands: Sequence[Value]) -> list[Type]:
-        return [operand.tensor.with_element(*result_elements(self.computation, [operand])) for operand in operands]
+        return [
+            operand.tensor.with_element(
+                *result_elements(self.computation, [operand], self.op.results[place : place + 1])
+            )
+            for place, operand in enumerate(operands)
+        ]
 
     def check_computation(self, operands: Sequence[Value], label: str) -> None:
         for operand in operands:
@@ -37,7 +42,7 @@ class ReducingCollective(GlobalCollective):
 
 @stablehlo.op("all_reduce")
 class AllReduce(ReducingCollective):
-    groups_label, result_label = "I2", "C6"
+    groups_label, result_label, element_label = "I2", "C6", "C7"
 
     def infer(self) -> Sequence[Type]:
         self.check_operands()
@@ -60,7 +65,7 @@ class CollectiveReduce(ReducingCollective):
     """Only the root gets the result; the others get zeros."""
 
     has_dynamic_root: Flag = False
-    groups_label, result_label = "I2", "C6"
+    groups_label, result_label, element_label = "I2", "C6", "C7"
 
     @property
     def data(self) -> Sequence[Value]:
@@ -90,7 +95,7 @@ class CollectiveReduce(ReducingCollective):
 @stablehlo.op("reduce_scatter")
 class ReduceScatter(ReducingCollective):
     scatter_dimension: Int
-    groups_label, result_label = "I3", "C8"
+    groups_label, result_label, element_label = "I3", "C8", "C9"
 
     def infer(self) -> Type:
         self.check_operands(only_one=True)
@@ -101,7 +106,7 @@ class ReduceScatter(ReducingCollective):
         require(type.shape[axis] != 0, "C8", "its operand is empty along scatter_dimension")
         self._require_divisible(type.shape[axis], count)
         scattered = resized(type, axis, lambda size: count and size // count)
-        return scattered.with_element(*result_elements(self.computation, self.operands))
+        return scattered.with_element(*result_elements(self.computation, self.operands, self.op.results))
 
     @staticmethod
     def _require_divisible(size: int | None, count: int | None) -> None:

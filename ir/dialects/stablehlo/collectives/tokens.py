@@ -11,6 +11,7 @@ from ....syntax.fields import Boolean, Dense, Integers, ListOf, Text
 from ...base import OpView
 from ...machine import Machine
 from ..base import stablehlo
+from ..types import ANY_OR_PER_AXIS
 from .base import Channel
 from .exchanges import check_pairs
 from .replica_groups import IdTable
@@ -27,6 +28,7 @@ def _require_token(value: Value, label: str) -> None:
 def _require_tensors(values: Sequence[Value], label: str) -> None:
     for value in values:
         require(isinstance(value.type, TensorType), label, f"{value.name} must be a tensor, but is {value.type}")
+        ANY_OR_PER_AXIS.require(value, label)
 
 
 class MakesToken(OpView):
@@ -70,6 +72,8 @@ class Receiving(OpView):
         _require_token(self.token, "I1")
         require(results, not_empty, "must give at least a token")
         _require_tensors(results[:-1], tensors)
+        for result in results[:-1]:
+            require(result.tensor.is_static, tensors, f"{result.name} must have a static shape, but is {result.type}")
         _require_token(results[-1], token)
 
 

@@ -6,7 +6,7 @@ from ....core.constraints import require
 from ....core.ops import Region, Value, types_of
 from ....core.shapes import shapes_agree
 from ....core.types import ShapedType, TensorType, TupleType, Type, i1, joined, tensor
-from ..types import ANY, check_tensor, common_type, elements_agree
+from ..types import ANY, ANY_OR_PER_AXIS, check_tensor, common_type, elements_agree
 
 PREDICATE = tensor((), i1)
 
@@ -30,6 +30,23 @@ def shared_type(values: Sequence[Value], label: str) -> TensorType:
         ANY.require(value, "I1")
         check_tensor(value.tensor)
     return common_type(values, label)
+
+
+def check_carried(values: Sequence[Value], label: str = "", tuples: bool = False) -> None:
+    """For ops that only hand values on. They take StableHLO's own types, such as tokens, and buffers too."""
+
+    def is_allowed(type: Type) -> bool:
+        if isinstance(type, TupleType):
+            return tuples and all(map(is_allowed, type.members))
+        return (
+            ANY_OR_PER_AXIS.includes(type.element)
+            if isinstance(type, ShapedType)
+            else str(type).startswith("!stablehlo.")
+        )
+
+    for value in values:
+        kinds = "a tensor, a token or a tuple of them" if tuples else "a tensor or a token"
+        require(is_allowed(value.type), label, f"{value.name} must be {kinds} of StableHLO's, but is {value.type}")
 
 
 def check_arguments(region: Region, name: str, expected: Sequence[Type], label: str) -> None:

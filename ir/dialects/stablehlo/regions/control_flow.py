@@ -21,7 +21,7 @@ from ...base import OpView
 from ...formulas import block_formula
 from ...machine import Machine
 from ..base import stablehlo
-from .checks import PREDICATE, are_compatible, check_arguments, check_yields, scalars_of, shared_type
+from .checks import PREDICATE, are_compatible, check_arguments, check_carried, check_yields, scalars_of, shared_type
 
 
 class WhileForm:
@@ -73,6 +73,7 @@ class While(OpView):
 
     def infer(self) -> Sequence[Type]:
         """The operands' types, less any size that the body is not known to keep."""
+        check_carried(self.operand, "I1")
         types = self.op.operand_types
         carried = types_of(self.body.blocks[0].yielded) if self.body.blocks else types
         return list(map(least_specific, types, carried)) if all_types_agree(types, carried) else types
@@ -104,6 +105,7 @@ def _branch_types(branches: Sequence[Region], arguments: str, results: str) -> l
     """What is true of the results whichever branch runs. `arguments` and `results` are the constraints' labels."""
     for branch in branches:
         check_arguments(branch, "a branch", (), arguments)
+        check_carried(branch.block.yielded)
     yielded = [types_of(branch.block.yielded) for branch in branches]
     agreed = yielded[0]
     for branch, types in zip(branches, yielded, strict=True):

@@ -100,7 +100,7 @@ class ReduceForm:
 @stablehlo.op("reduce", ReduceForm())
 class Reduce(Reduction):
     dimensions: Ints
-    result_label = "C7"
+    result_label, element_label = "C7", "C8"
 
     def infer(self) -> Sequence[Type]:
         self.check_inputs(count="C3", shapes="C1", elements="C2")
@@ -108,7 +108,7 @@ class Reduce(Reduction):
         type = shared_type(self.inputs, "C1")
         require(type.has_axes(self.dimensions), "C4", f"dimensions {list(self.dimensions)} are not all axes of {type}")
         shape = without(type.shape, self.dimensions)
-        return [tensor(shape, element) for element in result_elements(self.body, self.inputs)]
+        return [tensor(shape, element) for element in result_elements(self.body, self.inputs, self.op.results)]
 
     def verify_regions(self) -> None:
         dims = self.inputs[0].tensor.dims if self.inputs else None

@@ -43,14 +43,18 @@ def is_promotable(source: Type, target: Type) -> bool:
     return False
 
 
-def result_elements(body: Region, inputs: Sequence[Value]) -> list[Type]:
-    """A body may widen the element types, so the inputs' are provisional until there is a body that fits them."""
-    yielded = body.blocks[0].yielded if body.blocks else ()
+def result_elements(body: Region, inputs: Sequence[Value], results: Sequence[Value]) -> list[Type]:
+    """A body may widen the element types, so the inputs' are provisional until there is one.
+
+    A body that does not fit the inputs is the region check's to report, so until then `results` are believed.
+    """
+    yielded = body.blocks[0].yielded if body.blocks else inputs
     fits = len(yielded) == len(inputs) and all(
-        isinstance(result.type, TensorType) and is_promotable(operand.element, result.element)
-        for operand, result in zip(inputs, yielded, strict=True)
+        isinstance(total.type, TensorType) and is_promotable(operand.element, total.element)
+        for operand, total in zip(inputs, yielded, strict=True)
     )
-    return [value.element for value in (yielded if fits else inputs)]
+    fallback = results if len(results) == len(inputs) else inputs
+    return [value.element for value in (yielded if fits else fallback)]
 
 
 def check_reducer(
@@ -143,7 +147,7 @@ class Reducer:
         """Along the last axis, which is not empty."""
         if self._is_sum:
             # Starting from -0 keeps the first term among the others, where a pairwise sum needs it.
-            return self.reduce([self.machine.full((), -0.0, self.elements[0])], [x], [x.ndim - 1])[0]
+            return self.reduce([self.machine.xp.full((), -0.0, x.dtype)], [x], [x.ndim - 1])[0]
         return self.reduce([x[..., 0]], [x[..., 1:]], [x.ndim - 1])[0]
 
     def scatter(self, inputs: list[Array], targets: Array, updates: list[Array]) -> list[Array]:

@@ -95,7 +95,7 @@ class Scatter(OpView):
     scatter_dimension_numbers: Annotated[ScatterDimensions, Record("stablehlo.scatter", ScatterDimensions)]
     indices_are_sorted: Boolean = False
     unique_indices: Boolean = False
-    result_label = "C24"
+    result_label, element_label = "C24", "C25"
 
     def infer(self) -> Sequence[Type]:
         require(self.inputs, "C5", "needs at least one input")
@@ -108,7 +108,7 @@ class Scatter(OpView):
         numbers.check_alone()
         numbers.check_axes(inputs, indices, updates)
         numbers.check_sizes(inputs.shape, indices.shape, updates.shape)
-        return [inputs.with_element(element) for element in result_elements(self.update_computation, self.inputs)]
+        return list(map(inputs.with_element, result_elements(self.update_computation, self.inputs, self.op.results)))
 
     def verify_regions(self) -> None:
         check_reducer(self.update_computation, self.inputs, (), "C23")

@@ -18,6 +18,7 @@ from ...base import OpView, Surroundings
 from ...func import signature_of
 from ...machine import Machine
 from ..base import stablehlo
+from .checks import check_carried
 
 _NAMESPACED_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*(\.[A-Za-z0-9_$]+)+")
 
@@ -34,7 +35,7 @@ class TupleForm:
         draft.result_types = [type]
 
     def write(self, printer: Printer, view: "Tuple") -> None:
-        if view.result.type != view.infer():
+        if view.result.type != TupleType(view.op.operand_types):
             raise Unprintable
         printer.values(view.val)
         AttributeDictionary().write(printer, view)
@@ -48,6 +49,7 @@ class Tuple(OpView):
     result_label = "C1"
 
     def infer(self) -> Type:
+        check_carried(self.val, "I1", tuples=True)
         return TupleType(self.op.operand_types)
 
     def evaluate(self, machine: Machine, members: list[Any]) -> tuple[Any, ...]:
@@ -62,6 +64,7 @@ class GetTupleElement(OpView):
     result_label = "C2"
 
     def infer(self) -> Type:
+        check_carried([self.operand], "I1", tuples=True)
         members = require_kind(self.operand.type, TupleType, "a tuple").members
         require(0 <= self.index < len(members), "C1", f"a tuple of {len(members)} has no element {self.index}")
         return members[self.index]
@@ -101,6 +104,7 @@ class OptimizationBarrier(OpView):
     result_label = "C1"
 
     def infer(self) -> Sequence[Type]:
+        check_carried(self.operand, "I1")
         return self.op.operand_types
 
     def evaluate(self, machine: Machine, operands: list[Array]) -> list[Array]:
@@ -141,6 +145,7 @@ class Composite(OpView):
     control_flow = lanewise = True
 
     def verify(self) -> None:
+        check_carried((*self.inputs, *self.op.results), tuples=True)
         message = f"its name must have the form namespace.op, unlike {self.name!r}"
         require(_NAMESPACED_NAME.fullmatch(self.name), "C1", message)
 

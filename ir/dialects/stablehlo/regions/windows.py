@@ -56,7 +56,7 @@ class ReduceWindow(Reduction):
     base_dilations: Ints | None = None
     window_dilations: Ints | None = None
     padding: Dense | None = None
-    result_label = "C15"
+    result_label, element_label = "C15", "C16"
 
     def windows(self, rank: int) -> list[Window]:
         sizes = _sizes(self.window_dimensions, rank)
@@ -70,7 +70,7 @@ class ReduceWindow(Reduction):
         dims = shared_type(self.inputs, "C2").dims
         dims = (None,) * len(self.window_dimensions) if dims is None else dims
         shape = _counts(self.windows(len(dims)), dims)
-        return [tensor(shape, element) for element in result_elements(self.body, self.inputs)]
+        return [tensor(shape, element) for element in result_elements(self.body, self.inputs, self.op.results)]
 
     def verify_regions(self) -> None:
         check_reducer(self.body, self.inputs, self.init_values, "C13", self.window_dimensions)
@@ -95,7 +95,7 @@ class SelectAndScatter(OpView):
     window_dimensions: Ints = ()
     window_strides: Ints | None = None
     padding: Dense | None = None
-    result_label = "C11"
+    result_label, element_label = "C11", "C12"
 
     def windows(self, rank: int) -> list[Window]:
         sizes = _sizes(self.window_dimensions, rank)
@@ -110,7 +110,7 @@ class SelectAndScatter(OpView):
         counts = _counts(self.windows(self.operand.rank), self.operand.shape)
         message = f"{self.source.name} must be {shape_text(counts)}, with one element for each window"
         require(shapes_agree(source.dims, counts), "C2", message)
-        return self.operand.tensor.with_element(*result_elements(self.scatter, [self.source]))
+        return self.operand.tensor.with_element(*result_elements(self.scatter, [self.source], self.op.results))
 
     def verify_regions(self) -> None:
         check_arguments(self.select, "its select region", scalars_of([self.operand]) * 2, "C9")
