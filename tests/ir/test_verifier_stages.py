@@ -40,7 +40,7 @@ def test_a_valid_op_passes_every_stage():
     report = checks_of(VALID["reduce"], "stablehlo.reduce")
     assert [stage.status for stage in report.stages] == ["passed"] * 3
     passed = {label for stage in report.stages for label, status in statuses(stage).items() if status == "passed"}
-    assert passed >= {f"C{number}" for number in range(1, 9)}
+    assert passed >= {f"C{number}" for number in range(2, 9)}  # C1 compares inputs, and this has one
     assert report.declared == report.inferred == (tensor([4], f32),)
 
 

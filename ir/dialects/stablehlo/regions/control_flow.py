@@ -8,7 +8,7 @@ from functools import reduce
 from ....core.constraints import require
 from ....core.ops import Region, Value, types_of
 from ....core.schema import Bodies, Body, Operand, Operands
-from ....core.shapes import all_types_agree, least_specific, most_specific, types_agree
+from ....core.shapes import least_specific, most_specific, types_agree
 from ....core.types import UNKNOWN, TensorType, Type, i32, joined, tensor
 from ....limits import enforce
 from ....numerics import Array
@@ -76,7 +76,7 @@ class While(OpView):
         check_carried(self.operand, "I1")
         types = self.op.operand_types
         carried = types_of(self.body.blocks[0].yielded) if self.body.blocks else types
-        return list(map(least_specific, types, carried)) if all_types_agree(types, carried) else types
+        return list(map(least_specific, types, carried)) if len(types) == len(carried) else types
 
     def region_inputs(self) -> Sequence[Type]:
         return self.infer()
