@@ -14,7 +14,7 @@ from pathlib import Path
 from .core.source import Source
 from .errors import Error
 from .limits import current_limits, enforce
-from .syntax.scanner import STRING
+from .syntax.scanner import SKIPPED_STRING
 
 # UTF-32's little-endian mark begins with UTF-16's.
 _MARKED_ENCODINGS = {
@@ -34,7 +34,8 @@ _SAMPLED_CHARACTERS = 1 << 16
 _FENCE = re.compile(r"^[ \t]*+```[^\n]*+$", re.MULTILINE)
 _ODD_SPACES = "\u00a0\u2007\u2009\u202f\u3000"
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060\x1a"
-_ODD_CHARACTER = re.compile(rf"{STRING.pattern}|[{_ODD_SPACES}{_INVISIBLE}]")
+_ODD_CHARACTER = re.compile(rf"{SKIPPED_STRING}|[{_ODD_SPACES}{_INVISIBLE}]")
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _PLAIN = dict.fromkeys(_ODD_SPACES, " ") | dict.fromkeys(_INVISIBLE, "")
 
 
@@ -76,6 +77,8 @@ def decoded(data: bytes) -> str:
 
 def cleaned(text: str) -> str:
     text = text.removeprefix("\ufeff")
+    if not text.isascii():
+        text = _LONE_SURROGATE.sub("\ufffd", text)
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if "\x1b" in text:

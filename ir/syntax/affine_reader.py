@@ -1,5 +1,6 @@
 """Reads affine maps."""
 
+import itertools
 import re
 from collections.abc import Callable
 
@@ -8,7 +9,7 @@ from .scanner import INTEGER, Scanner
 
 _ADDITIVE = re.compile(r"\+|-(?!>)")
 _MULTIPLICATIVE = re.compile(r"\*|(?:mod|floordiv|ceildiv)\b")
-MOST_OPERATORS = 200  # in one chain: expressions are evaluated and printed by recursion
+MOST_OPERATORS = 200  # in one expression, which is evaluated and printed by recursion
 
 
 def read_affine_map(scanner: Scanner) -> AffineMap:
@@ -32,13 +33,15 @@ def read_affine_map(scanner: Scanner) -> AffineMap:
 
 
 def read_affine_expression(scanner: Scanner, variable: Callable[[], Expression]) -> Expression:
+    count = itertools.count(1)
+
     def chain(operators: re.Pattern[str], operand: Callable[[], Expression]) -> Expression:
         result = operand()
-        for _ in range(MOST_OPERATORS):
-            if not (found := scanner.match(operators)):
-                return result
+        while found := scanner.match(operators):
+            if next(count) > MOST_OPERATORS:
+                scanner.fail(f"an affine expression may have at most {MOST_OPERATORS} operators")
             result = Binary(found[0], result, operand())
-        scanner.fail(f"an affine expression may chain at most {MOST_OPERATORS} operators")
+        return result
 
     def total() -> Expression:
         return chain(_ADDITIVE, lambda: chain(_MULTIPLICATIVE, atom))

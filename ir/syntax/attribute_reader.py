@@ -1,5 +1,6 @@
 """Reads attributes."""
 
+import math
 import re
 
 from ..core.attributes import (
@@ -20,16 +21,17 @@ from ..core.types import FloatType, IntType, ShapedType, Type, f64, i1, i64
 from ..numerics import encode
 from . import literals
 from .affine_reader import read_affine_map
-from .attribute_text import attribute_text, quoted
-from .scanner import IDENTIFIER, STRING
+from .attribute_text import attribute_text
+from .scanner import IDENTIFIER, SKIPPED_STRING
 from .type_reader import ALIAS_USE, STARTS_TYPE, TypeReader
 
 _SYMBOL_NAME = re.compile(r"[\w$.]+(?:-[\w$.]+)*")
 _ALIAS_DEFINITION = re.compile(r"([#!][\w$]+)\s*=")
-_BLOB = re.compile(rf'({STRING.pattern}|(?<![\w$.-])[\w$.-]++)\s*:\s*("0x[^"\n]*")')
+_BLOB = re.compile(rf'({SKIPPED_STRING}|[\w$.-]++)(?:\s*+:\s*+("0x[^"\n]*+"))?')
 _KEPT_AS_TEXT = ("affine_set", "strided", "sparse", "loc", "distinct")
 RESOURCE_SECTION = re.compile(r"^[ \t]*\{-#", re.MULTILINE)
 ALIGNMENT_BYTES = 4
+MOST_DIMENSIONS, MOST_ELEMENTS = 64, 1 << 58  # what a NumPy array can describe
 LONGEST_ALIAS = 1 << 22
 
 
@@ -38,7 +40,7 @@ class AttributeReader(TypeReader):
         super().__init__(source)
         section = RESOURCE_SECTION.search(self.text) if "{-#" in self.text else None
         blobs = _BLOB.finditer(self.text, section.end()) if section else ()
-        self._blobs = {found[1].strip('"'): found.span(2) for found in blobs}
+        self._blobs = {found[1].strip('"'): found.span(2) for found in blobs if found[2]}
         self._alias_extents: dict[str, tuple[int, int]] = {}
 
     def attribute(self) -> Attribute:
@@ -55,11 +57,13 @@ class AttributeReader(TypeReader):
             return False
         if found[1] in self.aliases:
             self.fail(f"the alias {found[1]} is already defined", start)
+        self.deepest_reached = 0
         self.aliases[found[1]] = self._delimited_attribute()
         # Aliases of aliases can stand for more text, or deeper nesting, than any file could hold.
         text = self.text[found.end() : self.token_end]
         used = [self._alias_extents[use] for use in ALIAS_USE.findall(text) if use in self._alias_extents]
-        length, depth = len(text) + sum(length for length, _ in used), 1 + max((depth for _, depth in used), default=0)
+        length = len(text) + sum(length for length, _ in used)
+        depth = self.deepest_reached + max((depth for _, depth in used), default=0)
         if length > max(LONGEST_ALIAS, 2 * len(self.text)):
             self.fail(f"the alias {found[1]} stands for {length:,} characters, which is too many to print", start)
         if depth > self.deepest:
@@ -90,9 +94,9 @@ class AttributeReader(TypeReader):
         return name, self._delimited_attribute() if self.accept("=") else UNIT
 
     def _delimited_attribute(self) -> Attribute:
-        """Where a colon cannot be an op's, it gives a dialect's attribute a type."""
+        """Where a colon cannot be an op's, it gives a string or a dialect's attribute a type."""
         attribute = self.attribute()
-        if isinstance(attribute, DialectAttr) and self.accept(":"):
+        if isinstance(attribute, DialectAttr | str) and self.accept(":"):
             return OpaqueAttr(attribute_text(attribute), self.type())
         return attribute
 
@@ -103,8 +107,7 @@ class AttributeReader(TypeReader):
             return self.number(number[0], self.type() if self.accept(":") else f64 if "." in number[0] else i64)
         match self.text[self.position : self.position + 1]:
             case '"':
-                text = self.string()
-                return OpaqueAttr(quoted(text), self.type()) if self.accept(":") else text
+                return self.string()
             case "[":
                 return tuple(self.enclosed("[", self._delimited_attribute))
             case "{":
@@ -159,6 +162,8 @@ class AttributeReader(TypeReader):
         type = self.type()
         if not isinstance(type, ShapedType) or not type.is_static:
             raise Invalid(f"a dense constant needs a type with a static shape, not {type}")
+        if type.rank > MOST_DIMENSIONS or math.prod(filter(None, type.static_shape)) > MOST_ELEMENTS:
+            raise Invalid(f"a constant may have at most {MOST_DIMENSIONS} dimensions and {MOST_ELEMENTS:,} elements")
         if not literals.is_computable(type.element):
             return OpaqueAttr(text, type)
         if keyword == "dense":

@@ -25,7 +25,7 @@ _VALUE_NAME = re.compile(r"%[\w$.]+(?:-[\w$.]+)*")
 _BLOCK_LABEL = re.compile(r"\^[\w$.-]+")
 _ANOTHER_VALUE = re.compile(r",\s*%")
 _RESULT_LIST = re.compile(r"%[\w$.-]+(?::[0-9]+)?(?:\s*,\s*%[\w$.-]+(?::[0-9]+)?)*\s*=")
-MOST_RESULTS = 1 << 16
+MOST_RESULTS = 1 << 16  # of one op
 
 
 def parse_source(source: Source, *, trusted: bool = False) -> Module:
@@ -34,6 +34,8 @@ def parse_source(source: Source, *, trusted: bool = False) -> Module:
     gc.disable()  # nothing here makes a cycle, and searching for them would take a third of the time
     try:
         return Module(Parser(source, trusted).module(), source)
+    except RecursionError:  # only if the limit on nesting was raised
+        raise ParseError(f"{source.name} is nested too deeply for Python's recursion limit") from None
     finally:
         if was_collecting:
             gc.enable()
@@ -51,7 +53,7 @@ class Parser(LocationReader):
         super().__init__(source)
         self.scope = Scope(self)
         self._trusted = trusted
-        self._templates: dict[str, Template] = {}
+        self._templates: dict[tuple[str, ...], Template] = {}
         self._enclosing: list[str] = []
         self._location_start = 0  # of the last op that was read in full
         # By position and form. Without these, ops that try two forms would take 2ⁿ steps when nested n deep.
@@ -75,12 +77,12 @@ class Parser(LocationReader):
             return self._op_in_full()
         head, has_location, location = line[2].partition(" loc(")
         parts = VALUE_USE.split(head)
-        key, values = "%".join(parts[::2]), list(map(self.scope.values.get, parts[1::2]))
+        key, values = tuple(parts[::2]), list(map(self.scope.values.get, parts[1::2]))
         head_end = line.start(2) + len(head)
         if (template := self._templates.get(key)) is None or None in values:
             op = self._op_in_full()
             # Elided constants that look alike may differ, so they cannot share an attribute.
-            if self._location_start == head_end and "dense_resource" not in key and (made := Template.of(op, values)):
+            if self._location_start == head_end and "dense_resource" not in head and (made := Template.of(op, values)):
                 self._templates[key] = made
             return op
         operands: tuple[Value, ...] = tuple([values[place] for place in template.places])  # type: ignore[misc]
@@ -264,7 +266,8 @@ class Parser(LocationReader):
         if scope is not outer:
             scope.finish()
             self.scope = outer
-        return Region(blocks)
+        is_empty_module = not blocks and self._enclosing[-1] == "builtin.module"
+        return Region.of((), ()) if is_empty_module else Region(blocks)
 
     def _blocks(self, arguments: Sequence[Argument] | None) -> tuple[Block, ...]:
         self.expect("{")

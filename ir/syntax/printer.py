@@ -98,8 +98,9 @@ class Printer(AttributeWriter):
     def region(self, region: Region, *, with_arguments: bool = True, with_terminator: bool = True) -> None:
         """Without arguments, the op's syntax has declared the entry block's; without a terminator, it implies one."""
         self.word("{")
+        implies_block = self._enclosing[-1].name == "builtin.module" and not self._generic
         for position, block in enumerate(region.blocks):
-            if position or (with_arguments and (block.arguments or (self._generic and not block.ops))):
+            if position or (with_arguments and (block.arguments or not (block.ops or implies_block))):
                 self._block_header(block)
             self._indent += INDENT
             for op in block.ops if with_terminator else block.ops[:-1]:

@@ -13,10 +13,12 @@ T = TypeVar("T")
 
 IDENTIFIER = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
 STRING = re.compile(r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"')
+# For searches that skip strings. One that fails at the end of the line would be tried again from every quote in it.
+SKIPPED_STRING = STRING.pattern + "?"
 INTEGER = re.compile(r"-?(?:0x[0-9a-fA-F]{1,256}|[0-9]{1,256})(?![0-9])")
 BLANKS = re.compile(r"\s*+(?://[^\n]*+\s*+)*+")
 CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
-_BRACKET_OR_SKIPPED = re.compile(rf"{STRING.pattern}|//[^\n]*|[-=]>|>=|<=|[][(){{}}<>]")
+_BRACKET_OR_SKIPPED = re.compile(rf"{SKIPPED_STRING}|//[^\n]*|[-=]>|>=|<=|[][(){{}}<>]")
 _NEXT_TOKEN = re.compile(r"[%#!@^]?[\w$.]{1,40}|.", re.DOTALL)
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
 _ESCAPED = {b"n": b"\n", b"t": b"\t"}
@@ -28,7 +30,7 @@ class Scanner:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.text = source.text
-        self.position = self.token_end = self._depth = 0
+        self.position = self.token_end = self._depth = self.deepest_reached = 0
         self.deepest = current_limits().nesting
         self.advance_to(0)
 
@@ -112,6 +114,7 @@ class Scanner:
         if self._depth >= self.deepest:
             self.fail_as_too_deep(self.position)
         self._depth += 1
+        self.deepest_reached = max(self.deepest_reached, self._depth)
         try:
             yield
         finally:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .dumps import op_start
-from .scanner import STRING
+from .scanner import SKIPPED_STRING, STRING
 from .type_reader import ALIAS_USE
 
 INDENT = "  "
@@ -20,7 +20,7 @@ _CLOSING_SYMBOL = re.compile(rf"\bsym_name = ({STRING.pattern})")  # generic for
 _CHILD_SYMBOL = re.compile(rf"\n{INDENT}{_SYMBOL}")
 _INNER_SYMBOL = re.compile(rf"\n ++{_SYMBOL}")
 _MENTIONED_SYMBOL = re.compile(r"@[\w$.-]+")
-_VALUE_OR_STRING = re.compile(rf"({STRING.pattern})|(%[\w$.-]++)")
+_VALUE_OR_STRING = re.compile(rf"({SKIPPED_STRING})|(%[\w$.-]++)")
 _CHILD_START = re.compile(rf"\n(?={INDENT}[^\s}}^])")
 _CLOSING = re.compile(r"\n\}")
 _ALIAS_DEFINITION = re.compile(r"^([#!][\w$]++) = (?!loc\()([^\n]*+)", re.MULTILINE)

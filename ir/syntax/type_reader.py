@@ -1,5 +1,6 @@
 """Reads types."""
 
+import math
 import re
 
 from ..core.attributes import Attribute
@@ -21,7 +22,7 @@ from ..core.types import (
     index,
 )
 from .attribute_text import attribute_text
-from .scanner import IDENTIFIER, STRING, Scanner
+from .scanner import IDENTIFIER, SKIPPED_STRING, Scanner
 
 _PLAIN_TYPE = re.compile(r"tensor<[\w?*]*>|[a-z]{1,5}[0-9]\w*")
 _INTEGER_TYPE = re.compile(r"(i|si|ui)([0-9]{1,8})")
@@ -31,7 +32,7 @@ _UNRANKED = re.compile(r"\*\s*x")
 _SCALABLE_VECTOR = re.compile(r"<[0-9x]*\[")
 _SCALE = re.compile(r"[-+]?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?")
 _PLAIN_QUANTIZED = re.compile(r"<\s*[siu]+[0-9]+\s*(?:<[^<>]*>)?\s*:\s*\w+\s*(?:,|:\s*[0-9])")
-ALIAS_USE = re.compile(rf"{STRING.pattern}|(?<![\w%])[#!][\w$]++(?![.<])")
+ALIAS_USE = re.compile(rf"{SKIPPED_STRING}|(?<![\w%])[#!][\w$]++(?![.<])")
 _SHAPED: dict[str, type[ShapedType]] = {"tensor": TensorType, "memref": MemRefType, "vector": VectorType}
 _WITHOUT_PARAMETERS: dict[str, Type] = {"index": index, **FLOAT_TYPES} | {
     name: OpaqueType(name) for name in ("none", "f80", "f128")
@@ -151,4 +152,7 @@ class TypeReader(Scanner):
         return QuantType(storage, expressed, scales, zero_points, axis, low, high)
 
     def _scale_and_zero_point(self) -> tuple[float, int]:
-        return float(self.token(_SCALE, "a scale")), self.integer() if self.accept(":") else 0
+        start, scale = self.position, float(self.token(_SCALE, "a scale"))
+        if math.isinf(scale):
+            self.fail("a scale must be finite", start)
+        return scale, self.integer() if self.accept(":") else 0

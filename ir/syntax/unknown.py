@@ -6,7 +6,7 @@ The text is kept, and its operands, regions and result types are recovered from 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..core.attributes import Dictionary
 from ..core.ops import Region, Value
@@ -15,12 +15,12 @@ from ..core.verbatim import ArgumentSlot, OperandSlot, Piece, RegionSlot
 from ..errors import ParseError
 from .forms import Argument
 from .line_cache import VALUE_USE
-from .scanner import BLANKS, CLOSERS, STRING
+from .scanner import BLANKS, CLOSERS, SKIPPED_STRING, STRING
 
 if TYPE_CHECKING:
     from .parser import Parser
 
-_TOKEN = re.compile(rf"{STRING.pattern}|[-=]>|[<>]=|[#!@^]?[\w$.]+|.")
+_TOKEN = re.compile(rf"{SKIPPED_STRING}|[-=]>|[<>]=|[#!@^]?[\w$.]+|.")
 _RESULTS = r"%[\w$.-]++(?::[0-9]+)?(?:\s*,\s*%[\w$.-]++(?::[0-9]+)?)*+\s*=\s*+[\"a-zA-Z_]"
 _OP_WITHOUT_RESULTS = r'"[\w.$]++"\s*\(|[a-zA-Z_]\w*+\.[\w.]++(?!\s*[=,])|(?:return|call|module)\b(?!\s*=)'
 _NEXT_OP = re.compile(rf"{_RESULTS}|{_OP_WITHOUT_RESULTS}|[}}^]|[#!][\w$]++\s*=|\{{-#|\Z")
@@ -29,7 +29,7 @@ _REGION_START = re.compile(
     rf"\{{(?![ \t]*[\w.]++[ \t]*\}}){BLANKS.pattern}(?:{_RESULTS}|{_OP_WITHOUT_RESULTS}|\^)|\{{[ \t]*\n\s*\}}"
 )
 _LABELLED_REGION = re.compile(rf"\{{{BLANKS.pattern}\^")
-_ONE_LINE_BRACES = re.compile(r"\{[^\n{}]*\}")
+_ONE_LINE_BRACES = re.compile(rf'\{{(?:[^\n{{}}"/]++|/(?!/)|{STRING.pattern})*+\}}')
 _SYMBOL_DEFINITION = re.compile(r'(?:(public|private|nested)\s+(?:mutable\s+)?)?@(?:([\w$.]++)|"([^"\\\n]*)")(?!::)')
 _DEFINES_SYMBOL = re.compile(r"\.(?:func|module|global)(?:_v[0-9]+)?$")  # even with no visibility before it
 _INTRODUCED = re.compile(r":|\s*=(?!>)")
@@ -84,7 +84,7 @@ class _UnknownOp:
             elif not (parser.peek(_REGION_START) and self._region()):
                 self._token()
         if self._brackets:
-            parser.fail(f"this '{parser.text[self._brackets[-1]]}' is never closed", self._brackets[-1])
+            self._fail_as_unclosed()
         self._keep_text(parser.token_end)
 
     def settle_unclaimed_names(self, is_declaration: bool = False) -> None:
@@ -100,6 +100,9 @@ class _UnknownOp:
                     self.operands.append(parser.scope.use(argument.name, argument.offset))
         self._arguments, self._argument_positions = [], {}
 
+    def _fail_as_unclosed(self) -> NoReturn:
+        self.parser.fail(f"this '{self.parser.text[self._brackets[-1]]}' is never closed", self._brackets[-1])
+
     def _has_ended(self) -> bool:
         parser = self.parser
         if parser.at("}") or (parser.at("loc(") and not self._angles):
@@ -113,8 +116,11 @@ class _UnknownOp:
             self._angles = max(0, self._angles + (1 if token == "<" else -1))
         elif token in CLOSERS:
             self._brackets.append(start)
-        elif token in (")", "]", "}"):
-            del self._brackets[-1:]
+        elif token in (")", "]", "}") and self._brackets:
+            # `[0, 4)` is some dialects' way to write a range, but a brace closes only a brace.
+            if (token == "}") != (self.parser.text[self._brackets[-1]] == "{"):
+                self._fail_as_unclosed()
+            self._brackets.pop()
         elif token.startswith("^"):
             self.successors.append(token)
         elif token in _BEFORE_TYPES and self.result_types and not self._brackets and not self._angles:

@@ -116,3 +116,9 @@ def test_options_reach_the_tool_as_written(script):
 def test_a_missing_tool_is_an_error_at_once():
     with pytest.raises(irlens.Error, match=r"no program 'no-such-opt'.*irlens\[mlir\]"):
         irlens.pipeline(irlens.parse(REPEATS), "cse", tool="no-such-opt")
+
+
+def test_check_catches_mlirs_unsound_removal_of_a_clamp(mlir_opt):
+    timeline = irlens.pipeline(irlens.load(corpus("blame/clamp_noop_ignore.mlir")), "canonicalize", tool=mlir_opt)
+    result = irlens.check(timeline)
+    assert (result.verdicts, result.first_divergence.step) == (["different"], 1)

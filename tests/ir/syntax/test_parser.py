@@ -46,6 +46,12 @@ def test_real_mlir_sees_the_same_structure_and_locations(generic):
     assert normal(irlens.to_text(irlens.parse(STRUCTURE), generic=generic)) == normal(STRUCTURE)
 
 
+@pytest.mark.parametrize("text", ["", "module {}", "module { module {} }"])
+def test_an_empty_module_has_its_block(text):
+    for generic in (False, True):
+        assert opt("mlir-opt-22", irlens.to_text(irlens.parse(text), generic=generic)) == opt("mlir-opt-22", text)
+
+
 def test_uses_find_their_definitions():
     module = irlens.parse(STRUCTURE)
     first, second, _ = named(module, "my.three").results
