@@ -4,6 +4,7 @@ import importlib
 import io
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from . import bytecode
@@ -31,6 +32,18 @@ _OTHER_LANGUAGES = {
 _SAMPLED_CHARACTERS = 4096
 
 
+class IsALog(Error):
+    """It is for `load_log`."""
+
+
+class SeveralChunks(Error):
+    """The text is split by `// -----`, and no chunk was chosen."""
+
+    def __init__(self, message: str, chunks: Sequence[Source] = ()) -> None:
+        super().__init__(message)
+        self.chunks = list(chunks)
+
+
 def parse(text: str, *, chunk: int | None = None) -> Module:
     """The module in MLIR text. Of a text that `// -----` splits into several, `chunk` chooses one, counting from 0."""
     if not isinstance(text, str):
@@ -52,7 +65,7 @@ def load(source: Any, *, chunk: int | None = None) -> Module:
     if _IR_FOR_A_PATH.search(name[:_SAMPLED_CHARACTERS]) and not os.path.exists(name):
         raise Error("load takes a path, but this looks like IR; use `irlens.parse(text)`")
     if os.path.isdir(name):
-        raise Error(f"{name} is a folder; if `--mlir-print-ir-tree-dir` made it, use `irlens.load_log`")
+        raise IsALog(f"{name} is a folder; if `--mlir-print-ir-tree-dir` made it, use `irlens.load_log`")
     return read_bytes(file_bytes(name), name, chunk)
 
 
@@ -81,11 +94,12 @@ def split_source(source: Source) -> list[Source]:
 
 def read_source(source: Source, chunk: int | None = None) -> Module:
     if (header := HEADER.search(source.text)) and HEADER.search(source.text, header.end()):
-        raise Error(f"{source.name} is a log of several passes; open it with `irlens.load_log`")
+        raise IsALog(f"{source.name} is a log of several passes; open it with `irlens.load_log`")
     chunks = split_source(source)
     if (chunk is None and len(chunks) > 1) or not 0 <= (chunk or 0) < len(chunks):
         count = f"{len(chunks)} chunk{'s' * (len(chunks) > 1)}"
-        raise Error(f"{source.name} has {count} split by `// -----`; choose one with chunk=0 to {len(chunks) - 1}")
+        message = f"{source.name} has {count} split by `// -----`; choose one with chunk=0 to {len(chunks) - 1}"
+        raise SeveralChunks(message, chunks) if chunk is None else Error(message)
     if _LIKE_A_PATH.fullmatch(source.text):
         raise ParseError(f"{source.text} looks like a path, not IR; use `irlens.load(path)`")
     try:
