@@ -19,11 +19,12 @@ from ...ir.interpreter.plan import Step
 from ...ir.numerics import Array, FloatFormat, Numerics, decode, to_storage
 from .edge_inputs import Inputs, as_elements
 from .runs import Evaluation, Runner
-from .verdicts import Change, changed_bits, worst_change
+from .verdicts import Change, Unmeasured, changed_bits, worst_change
 
 MOST_BITS = 16
 MOST_BANDS = 64
 SMALLEST_BAND = 32
+_ALSO_ELEMENTWISE = ("tosa.clamp", "tosa.negate")
 
 
 class NotElementwise(Error):
@@ -51,11 +52,16 @@ def sweep(
     old, new = (_on_all(runner, module, usual.elements[0], values) for module in (before, after))
     if not any(changed_bits(x, y).any() for x, y in zip(old(None), new(None), strict=False)):
         return None
-    width, found = max(SMALLEST_BAND, len(values) // MOST_BANDS), []
+    width, found, unmeasured = max(SMALLEST_BAND, len(values) // MOST_BANDS), [], None
     for start in range(0, len(values), width):
         band = slice(start, start + width)
-        if change := worst_change(_within(old, band), _within(new, band), exact):
-            found.append((change, values[band][change.position]))
+        try:
+            if change := worst_change(_within(old, band), _within(new, band), exact):
+                found.append((change, values[band][change.position]))
+        except Unmeasured as error:
+            unmeasured = error
+    if unmeasured and not any(change.is_different for change, _ in found):
+        raise unmeasured
     change, value = max(found, key=lambda pair: pair[0].severity)
     filled = replace(usual, description=f"the input {value!s}", arrays=(np.full(usual.arrays[0].shape, value),))
     return replace(change, description=change.description.replace(f" at [{change.position}]", "", 1)), filled
@@ -112,7 +118,9 @@ class _Sweeper(Interpreter):
 
     def _is_elementwise(self, op: Op) -> bool:
         view = view_of(op)
-        return view is not None and view.lanewise and not op.regions and view.callee() is None
+        if view is None or op.regions or view.callee() is not None:
+            return False
+        return view.lanewise or view.formula() is not None or op.name in _ALSO_ELEMENTWISE
 
     def _lane(self, value: Value, x: Array) -> Array:
         """What does not depend on the input must be the same everywhere."""

@@ -13,11 +13,14 @@ from ...ir.interpreter.inputs import argument_types, bind_inputs
 from ...ir.numerics import Numerics
 from ...ir.passes import PassResult
 from ..inputs import seeded_inputs
+from ..tables import html_table, text_table
 from ..timeline import Step, Timeline
 from .divergence import Divergence
 from .runs import Runner
 from .steps import StepCheck, check_against
 from .verdicts import Verdict
+
+_HEADING = ("step", "pass", "verdict", "why")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,27 +55,19 @@ class Check:
             return f"Every possible input was tried, with {self.numerics}."
         return f"{inputs}This is testing, not proof, except where every value was tried. Numerics: {self.numerics}."
 
-    def __repr__(self) -> str:
-        width = max(len(step.step.name) for step in self.steps)
-        lines = [
-            f"{index:3} {step.step.name:{width}}  {step.symbol} {step.verdict:9}  {step.reason}"
+    def _rows(self) -> list[Sequence[object]]:
+        return [
+            (index, step.step.name, f"{step.symbol} {step.verdict}", step.reason)
             for index, step in enumerate(self.steps, 1)
         ]
-        divergence = ["", repr(self.first_divergence)] if self.first_divergence else []
-        return "\n".join([*lines, *divergence, "", self._footnote])
+
+    def __repr__(self) -> str:
+        divergence = [repr(self.first_divergence)] if self.first_divergence else []
+        return "\n\n".join([text_table(_HEADING, self._rows()), *divergence, self._footnote])
 
     def _repr_html_(self) -> str:
-        def row(tag: str, *cells: object) -> str:
-            style = "text-align: left; vertical-align: top; white-space: pre-wrap"
-            return "<tr>" + "".join(f'<{tag} style="{style}">{escape(str(cell))}</{tag}>' for cell in cells) + "</tr>"
-
-        rows = [
-            row("td", index, step.step.name, f"{step.symbol}\N{NO-BREAK SPACE}{step.verdict}", step.reason)
-            for index, step in enumerate(self.steps, 1)
-        ]
-        table = f"<table>{row('th', 'step', 'pass', 'verdict', 'why')}{''.join(rows)}</table>"
         divergence = f"<pre>{escape(repr(self.first_divergence))}</pre>" if self.first_divergence else ""
-        return f"{table}{divergence}<p><small>{escape(self._footnote)}</small></p>"
+        return f"{html_table(_HEADING, self._rows())}{divergence}<p><small>{escape(self._footnote)}</small></p>"
 
 
 def check(
@@ -83,7 +78,7 @@ def check(
     numerics: Numerics | None = None,
 ) -> Check:
     """Run every step against the one before, on these inputs (or seeded ones) and on edge inputs of the same shapes."""
-    timeline = _as_timeline(steps)
+    timeline = as_timeline(steps)
     find_backend(backend)
     runner, first = Runner(entry, backend, numerics or Numerics()), timeline[0].module
     function = first.entry_name(entry)
@@ -109,7 +104,7 @@ def check(
     return Check(checked, runner.numerics, is_seeded)
 
 
-def _as_timeline(steps: Timeline | Sequence[Module]) -> Timeline:
+def as_timeline(steps: Timeline | Sequence[Module]) -> Timeline:
     if not isinstance(steps, Timeline):
         if not isinstance(steps, Sequence) or not all(isinstance(module, Module) for module in steps):
             raise Error("check takes a timeline, as from irlens.pipeline, or a list of modules, as from irlens.load")

@@ -15,10 +15,10 @@ from ...ir.numerics import Numerics
 from ..timeline import Step
 from .divergence import Divergence, diverged
 from .edge_inputs import Inputs, edge_inputs
-from .exhaustive import every_value, sweep
+from .exhaustive import NotElementwise, every_value, sweep
 from .pairs import Pair
 from .runs import Runner
-from .verdicts import Change, Verdict
+from .verdicts import Change, Unmeasured, Verdict
 
 SYMBOLS: dict[Verdict, str] = {"identical": "=", "rounding": "≈", "different": "≠", "not run": "?"}
 MOST_CLAIMS_TESTED = 64
@@ -87,6 +87,7 @@ class _Tester:
         self.changes: list[tuple[Change, Inputs]] = []
         self.tried = self.skipped = 0
         self.exhausted = False
+        self.unmeasured: Unmeasured | None = None
 
     def conclusion(self, with_edges: bool) -> StepCheck:
         self._require_same_arguments()
@@ -123,8 +124,8 @@ class _Tester:
     def _edge_change(self, inputs: Inputs) -> Iterator[tuple[Change, Inputs]]:
         try:
             change = self.pair.edge_change_on(inputs)
-        except Error:
-            self.skipped += 1
+        except Error as error:
+            self._skip(error)
             return
         self.tried += 1
         if change:
@@ -136,11 +137,19 @@ class _Tester:
             return
         try:
             found = sweep(pair.runner, pair.before, pair.after, self.usual, values, pair.exact)
-        except Error:
+        except NotElementwise:
+            return
+        except Error as error:
+            self._skip(error)
             return
         self.exhausted = found is None or not found[0].is_different
         if found is not None:
             yield from [found] if self.exhausted else self._edge_change(found[1])
+
+    def _skip(self, error: Error) -> None:
+        self.skipped += 1
+        if isinstance(error, Unmeasured):
+            self.unmeasured = error
 
     def _broken_claim(self) -> StepCheck | None:
         """Among rules that may round, each run of exact ones must still change nothing."""
@@ -174,6 +183,8 @@ class _Tester:
         if self.exhausted:
             tested = f"every {self.usual.elements[0]} value"
         skipped = f" {self.skipped} more could not be run or measured." if self.skipped and not self.exhausted else ""
+        if not self.changes and self.unmeasured:
+            return StepCheck(self.step, "not run", f"On an edge input, {self.unmeasured}.")
         if not self.changes:
             return StepCheck(self.step, "identical", f"The same bits on {tested}.{skipped}", self.exhausted)
         change, inputs = next(

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ...ir.core.types import joined
-from ...ir.errors import RunError
+from ...ir.errors import Error
 from ...ir.kernels.statistics import Deviation, deviation
 from ...ir.numerics import F64, FloatFormat
 from ..figures import percent
@@ -18,6 +18,10 @@ ERROR_MULTIPLE = 4
 # f64 has no wider reference. Its error is that of a run with fewer bits, scaled down, and at least one rounding.
 _SHORT_F64 = FloatFormat("f64 less 12 bits", 11, 40, 1023)
 _HEADROOM = 2.0**-32  # keeps the norm of f64's largest values finite
+
+
+class Unmeasured(Error):
+    """Results differ, but there is no reference to tell whether rounding explains it."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,10 @@ def change_in(result: int, before: Evaluation, after: Evaluation, exact: bool) -
         return at(changed, True)
     with np.errstate(all="ignore"):
         gaps = np.where(changed, np.abs(_wide(old) - _wide(new)), -1)
-    distance, errors = _distance_and_errors(result, before, after)
+    try:
+        distance, errors = _distance_and_errors(result, before, after)
+    except Error as error:
+        raise Unmeasured(f"{at(gaps, False).description}, which cannot be judged: {error}") from None
     if distance == 0:
         return at(gaps, False)
     own = " and ".join(map(percent, errors))
@@ -97,13 +104,13 @@ def _distance_and_errors(result: int, before: Evaluation, after: Evaluation) -> 
     def in_format(format: FloatFormat | None) -> list[np.ndarray]:
         arrays = [_wide(side(format)[result]) for side in sides]
         if any(x.shape != old.shape for x in arrays):
-            raise RunError(f"result {result} has another shape in f64, so its error cannot be measured")
+            raise Error("it has another shape in f64")
         return arrays
 
     references = in_format(F64)
     counted = np.isfinite(old) & np.isfinite(references[0]) & np.isfinite(references[1])
     if not (counted & changed_bits(old, new)).any():
-        raise RunError(f"result {result} changes only where the f64 reference is not finite")
+        raise Error("the f64 reference is not finite there")
 
     def apart(x: np.ndarray, y: np.ndarray) -> Deviation:
         with np.errstate(all="ignore"):

@@ -251,3 +251,14 @@ def test_assert_equivalent_fails_unless_agreement_is_shown(tmp_path):
         assert_equivalent(tenth, twice)
     with pytest.raises(AssertionError, match="not run"):
         assert_equivalent(tenth, unknown)
+
+
+def test_a_change_that_no_reference_can_judge_is_not_called_identical():
+    # In f64 the round trip loses nothing, so the reference is 0 / 0.
+    body = """%h = arith.truncf %x : T to tensor<4x8xbf16>
+    %w = arith.extf %h : tensor<4x8xbf16> to T
+    %d = arith.subf %x, %w : T
+    %0 = arith.divf %d, %d : T"""
+    checked = check(programs(F32, body, f"{body}\n%1 = arith.addf %0, %0 : T"), np.ones((4, 8)))
+    assert checked.verdicts == ["not run"]
+    assert "cannot be judged" in checked.reasons[0]

@@ -110,3 +110,15 @@ def test_the_clamp_that_mlir_22_removes_is_caught_with_no_inputs(backend, tmp_pa
     np.testing.assert_array_equal(divergence.after, divergence.inputs)
     saved = (divergence.save(tmp_path) / "before.mlir").read_text()
     assert "tosa.clamp" in outside.opt("mlir-opt-22", saved)
+
+
+@pytest.mark.parametrize("folder", ["fold", "run"])
+def test_canonicalize_is_identical_wherever_it_changes_a_module_of_the_corpus(folder):
+    verdicts = {}
+    for values in sorted(outside.corpus(folder).rglob("*.npz")):
+        if (path := values.with_suffix(".mlir")).exists():
+            timeline = irlens.pipeline(irlens.load(path), "canonicalize")
+            if timeline[1].changed:
+                (verdicts[path.name],) = check(timeline, *outside.recorded(values, "arg")).verdicts
+    assert verdicts
+    assert verdicts == dict.fromkeys(verdicts, "identical")

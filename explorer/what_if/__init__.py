@@ -1,0 +1,6 @@
+"""What the outputs would be in other formats, and which formats the ops can do with."""
+
+from .comparison import Comparison, compare
+from .tuning import Tuning, tune
+
+__all__ = ["Comparison", "Tuning", "compare", "tune"]

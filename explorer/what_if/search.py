@@ -1,0 +1,164 @@
+"""Moves ops to narrower formats, those that cost the least error for the most bits first, until the budget is spent."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+
+from ...ir.kernels.scaling import Scaled
+from ...ir.numerics import FloatFormat, find_format
+from ..figures import number, percent
+from .survey import Site, Survey
+from .trials import Bench, Format, Formats
+
+EVERY_OP = "*"
+HEADROOM = 2  # values may grow by this factor on other inputs before a chosen format overflows
+MOST_SINGLE_OPS = 64  # beyond it, ops of one kind move together
+NEARLY_SPENT = 0.9
+
+
+def stored_in(format: Format) -> FloatFormat:
+    return find_format(format.format) if isinstance(format, Scaled) else format
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why an op did not take a format. A higher `cost` is a stronger reason."""
+
+    reason: str
+    cost: float
+
+
+@dataclass(eq=False)
+class _Group:
+    """`cost` is the error that it alone adds to the outputs, if that `is_measured`, or else to its own results."""
+
+    sites: list[Site]
+    cost: float
+    is_measured: bool = False
+
+
+@dataclass
+class Search:
+    """`benches` are the user's inputs, then variations on them. On all, the error stays within `limit`."""
+
+    benches: Sequence[Bench]
+    survey: Survey
+    limit: float
+    chosen: dict[str, Format]
+    error: float
+    executor: Executor | None
+    on_run: Callable[[], object]
+    refusals: dict[str, Refusal] = field(default_factory=dict)
+    _runs_left: int = 0
+
+    def format_of(self, site: Site) -> Format:
+        return self.chosen.get(site.path) or self.chosen.get(EVERY_OP) or site.declared
+
+    def can_take(self, site: Site, format: Format) -> bool:
+        is_narrower = stored_in(format).bits < stored_in(self.format_of(site)).bits
+        return is_narrower and (site.is_product or not isinstance(format, Scaled))
+
+    def narrow(self, format: Format, most_runs: int) -> None:
+        """`most_runs` is exceeded only by the first bisection."""
+        self._runs_left = most_runs
+        sites = [site for site in self.survey.sites.values() if self.can_take(site, format)]
+        groups = self._grouped([site for site in sites if self._is_in_range(site, format)], format)
+        if not groups or (all(group.cost < math.inf for group in groups) and self._try(groups, format) <= self.limit):
+            return
+        if self.executor is not None or 2 * len(groups) <= self._runs_left:
+            groups = self._measured(groups, format)
+        groups.sort(key=lambda group: group.cost**2 / max(1, sum(site.elements for site in group.sites)))
+        while groups:
+            groups = self._admit_some(groups, format)
+            if self._runs_left <= 0 or self.error > NEARLY_SPENT * self.limit:
+                break
+        for group in groups:
+            self._refuse(group, format, "and the budget has gone to ops that save more")
+
+    def _is_in_range(self, site: Site, format: Format) -> bool:
+        if isinstance(format, Scaled):
+            return True
+        if site.peak * HEADROOM > format.largest:
+            relation = "beyond" if site.peak > format.largest else "too near"
+            reason = f"its values reach {number(site.peak)}, {relation} {format}'s largest, {number(format.largest)}"
+        elif site.has_masks and not format.has_infinity:  # the emulator spares them, but real hardware would not
+            reason = f"it handles masks or infinities, and {format} has no infinity"
+        else:
+            return True
+        self.refusals[site.path] = Refusal(reason, math.inf)
+        return False
+
+    def _grouped(self, sites: Sequence[Site], format: Format) -> list[_Group]:
+        is_fine_grained = len(sites) <= min(MOST_SINGLE_OPS, self._runs_left // 2)
+        alike: dict[Hashable, list[Site]] = defaultdict(list)
+        for site in sites:
+            alike[site.path if is_fine_grained else site.kind].append(site)
+        own = self.survey.own_errors
+        return [_Group(each, own[each[0].kind, format] * math.sqrt(len(each))) for each in alike.values()]
+
+    def _measured(self, groups: list[_Group], format: Format) -> list[_Group]:
+        """Those that fit the limit by themselves. Independent errors add as squares."""
+        errors = self.benches[0].errors([self._with([group], format) for group in groups], self.executor)
+        fitting = []
+        for group, error in zip(groups, errors, strict=True):
+            self._runs_left -= self.executor is None
+            self.on_run()
+            group.cost, group.is_measured = math.sqrt(max(error * error - self.error**2, 0)), True
+            if error <= self.limit:
+                fitting.append(group)
+            else:
+                self._refuse(group, format, f"where {percent(self.limit)} is allowed in all")
+        return fitting
+
+    def _admit_some(self, groups: list[_Group], format: Format) -> list[_Group]:
+        """Take the longest run of groups from the start that fits, refuse the next, and give those after it."""
+        taken, too_many, error = 0, len(groups) + 1, math.inf
+        count = self._expected_to_fit(groups)
+        while too_many - taken > 1:
+            if (tried := self._try(groups[taken:count], format)) <= self.limit:
+                taken = count
+            else:
+                too_many, error = count, tried
+            count = (taken + too_many) // 2
+        if taken < len(groups):
+            outputs = "NaN or infinite outputs" if error == math.inf else f"an error of {percent(error)}"
+            self._refuse(groups[taken], format, f"and with the ops already narrowed that makes {outputs}")
+        return groups[taken + 1 :]
+
+    def _expected_to_fit(self, groups: Sequence[_Group]) -> int:
+        error = self.error
+        for count, group in enumerate(groups):
+            if (error := math.hypot(error, group.cost)) > self.limit:
+                return max(count, 1)
+        return len(groups)
+
+    def _with(self, groups: Sequence[_Group], format: Format) -> Formats:
+        return self.chosen | {site.path: format for group in groups for site in group.sites}
+
+    def _try(self, groups: Sequence[_Group], format: Format) -> float:
+        """The worst error with these groups narrowed too. They stay so if it is within the limit."""
+        formats, errors = self._with(groups, format), []
+        self._runs_left -= 1
+        for bench in self.benches:
+            errors.append(bench.error(formats))
+            self.on_run()
+            if errors[-1] > self.limit:
+                return errors[-1]
+        self.chosen, self.error = dict(formats), errors[0]
+        return max(errors)
+
+    def _refuse(self, group: _Group, format: Format, conclusion: str) -> None:
+        site, others = group.sites[0], len(group.sites) - 1
+        subject = f"it, with {others} more like it," if others else "it"
+        sums = f" (it adds {site.terms:,} terms)" if site.terms > 1 else ""
+        cost = group.cost if group.is_measured else self.survey.own_errors[site.kind, format]
+        if cost == math.inf:
+            spoiled = "the outputs" if group.is_measured else "its result"
+            reason = f"in {format} {subject} makes {spoiled} NaN or infinite{sums}"
+        elif group.is_measured:
+            reason = f"in {format} {subject} adds an error of {percent(cost)} to the outputs{sums}, {conclusion}"
+        else:
+            reason = f"in {format} its own error is {percent(cost)}{sums}, {conclusion}"
+        self.refusals |= {each.path: Refusal(reason, cost) for each in group.sites}

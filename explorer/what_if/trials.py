@@ -1,0 +1,86 @@
+"""Measures the outputs' error under one assignment of formats, here or on another machine."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...ir.backends import find_backend
+from ...ir.core.module import Module
+from ...ir.errors import LimitExceeded, RunError
+from ...ir.interpreter.emulator import Emulator
+from ...ir.interpreter.precision import Precision
+from ...ir.interpreter.run import upload
+from ...ir.kernels.scaling import Scaled
+from ...ir.limits import Limits, current_limits, limits
+from ...ir.loading import parse
+from ...ir.numerics import F64, FloatFormat, Numerics
+from ...ir.syntax.printer import to_text
+from ..analysis.effects import effect_on
+from ..checking.runs import Runner, leaves
+
+Format: TypeAlias = FloatFormat | Scaled
+Formats: TypeAlias = Mapping[str, Format]  # by an op's path
+MOST_TASKS = 16  # each carries the inputs with it
+
+
+@dataclass(frozen=True)
+class Bench:
+    """`module` is text on its way to a worker. `references` are the results in f64."""
+
+    module: Module | str
+    function: str
+    inputs: Sequence[Any]
+    references: Sequence[np.ndarray]
+    backend: str
+    numerics: Numerics
+
+    @classmethod
+    def of(cls, module: Module, function: str, inputs: Sequence[Any], backend: str, numerics: Numerics) -> "Bench":
+        references = Runner(function, backend, numerics).results(module, inputs, F64)
+        return cls(module, function, inputs, references, backend, numerics)
+
+    def error(self, formats: Formats) -> float:
+        """As `analyze` gives it; infinite if the run stops."""
+        module, backend = (
+            _parsed(self.module) if isinstance(self.module, str) else self.module,
+            find_backend(self.backend),
+        )
+        machine = Emulator(module, backend, self.numerics, Precision(formats))
+        try:
+            with backend.running():
+                arguments = machine.enter(self.function, upload(machine, self.function, self.inputs))
+                outputs = [backend.download(x) for x in leaves(machine.call(self.function, arguments))]
+        except (RunError, LimitExceeded):
+            return math.inf
+        with np.errstate(all="ignore"):
+            return effect_on(np, outputs, self.references).error
+
+    def errors(self, assignments: Sequence[Formats], executor: Executor | None) -> Iterator[float]:
+        if executor is None or not assignments:
+            yield from map(self.error, assignments)
+            return
+        portable = self if isinstance(self.module, str) else replace(self, module=to_text(self.module))
+        share = math.ceil(len(assignments) / MOST_TASKS)
+        tasks = [
+            executor.submit(_errors, portable, assignments[first : first + share], current_limits())
+            for first in range(0, len(assignments), share)
+        ]
+        try:
+            for task in tasks:
+                yield from task.result()
+        finally:
+            for task in tasks:
+                task.cancel()
+
+
+def _errors(bench: Bench, assignments: Sequence[Formats], allowed: Limits) -> list[float]:
+    with limits(**asdict(allowed)):
+        return list(map(bench.error, assignments))
+
+
+_parsed = lru_cache(maxsize=1)(parse)

@@ -1,0 +1,296 @@
+"""Gives each op the format that the emulator would, so that the two runs agree."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from ...core.attributes import SymbolRef
+from ...core.constraints import Invalid
+from ...core.editing import map_blocks, substitute, with_ops
+from ...core.module import Module
+from ...core.ops import Block, Op, Region, Value, types_of
+from ...core.paths import called_function
+from ...core.types import ComplexType, FloatType, FunctionType, TupleType
+from ...dialects.base import OpView, view_of
+from ...dialects.families import combining_function
+from ...errors import Error
+from ...interpreter.precision import Precision
+from ...kernels.scaling import Scaled
+from ...numerics import F32, F64, FloatFormat
+from ...syntax.printer import print_op
+from ...verifier import check_view
+from ..builder import Builder, fresh_names
+from .converts import CONVERT_OF, Reformat, convert, format_of, is_float_cast, retyped, with_retyped_attributes
+from .scaled import scaled_operands
+
+# Their meaning lies in their types, or outside the module.
+_KEEP_THEIR_TYPES = ("bitcast", "custom_call", "variable", "infeed", "outfeed", "quantize", "rng")
+
+
+def rewritten(module: Module, precision: Precision) -> Module:
+    rewriter = _Rewriter(module, precision)
+    called = {called_function(op) for op in module.walk()}
+    roots = [
+        name
+        for name, op in module.functions.items()
+        if name not in called or op.attributes.get("sym_visibility") != "private"
+    ]
+    for name in roots:
+        rewriter.versions[name] = [module.functions[name]]
+    for name in roots:
+        rewriter.versions[name][0] = rewriter.entry(module.functions[name])
+    precision.require_all_matched()
+    versions = {module.functions[name]: each for name, each in rewriter.versions.items()}
+
+    def replaced(block: Block) -> Block:
+        ops = (map_blocks(op, replaced) if op.name == "builtin.module" else op for op in block.ops)
+        return with_ops(block, tuple(new for op in ops for new in versions.get(op, [op])))
+
+    return module.with_op(map_blocks(module.op, replaced))
+
+
+def _as_declared(format: FloatFormat) -> FloatFormat:
+    return format
+
+
+@dataclass
+class _Scope:
+    """The block that is being written. `held` gives what stands for each old value, and `copies` its conversions."""
+
+    parents: tuple[Op, ...]
+    held: dict[Value, Value] = field(default_factory=dict)
+    copies: dict[tuple[Value, FloatFormat], Value] = field(default_factory=dict)
+    forced: Reformat | None = None  # for a body that is only a spelling of its op
+    ops: list[Op] = field(default_factory=list)
+
+
+class _Rewriter:
+    def __init__(self, module: Module, precision: Precision) -> None:
+        self.versions: dict[str, list[Op]] = {}  # a function has one for each way in which it is called
+        self._module, self._precision = module, precision
+        self._names = fresh_names(module.op)
+        self._dialect = next((op.dialect for op in module.walk() if op.dialect in CONVERT_OF), "arith")
+        self._constants: dict[Value, Op] = {}
+        self._copied_constants: set[Value] = set()
+
+    def entry(self, function: Op) -> Op:
+        body, scope = self._body_of(function), _Scope(())
+        for argument in body.arguments:
+            choice = self._precision.of_argument(argument) if format_of(argument) else None
+            if isinstance(choice, FloatFormat):
+                scope.held[argument] = self._in_format(argument, choice, function, scope)
+        return function.replace(regions=(Region((self._block(body, body.arguments, _as_declared, scope),)),))
+
+    def _body_of(self, function: Op) -> Block:
+        blocks = function.regions[0].blocks
+        if len(blocks) > 1:
+            raise Error(self._module.describe(function, "set-precision cannot follow branches between blocks"))
+        return blocks[0]
+
+    def _block(self, block: Block, arguments: Sequence[Value], yields: Reformat | None, scope: _Scope) -> Block:
+        """Without `yields`, the block gives its results in whatever formats they have."""
+        for op in block.ops[:-1]:
+            self._op(op, scope)
+        scope.ops += [op.replace(operands=self._operands(op, yields, scope)) for op in block.ops[-1:]]
+        used = {value for op in scope.ops for value in op.inputs()}
+        left_over = {self._constants[value] for value in self._copied_constants - used}
+        return Block(tuple(arguments), tuple(op for op in scope.ops if op not in left_over), block.label)
+
+    def _op(self, op: Op, scope: _Scope) -> None:
+        view, choice = view_of(op), self._precision.of_op(op, scope.parents)
+        if view is None:
+            uses = {value: self._operand(value, _as_declared, op, scope) for value in op.inputs()}
+            scope.ops.append(substitute(op, uses))
+        elif view.control_flow and called_function(op) in self._module.functions:
+            self._call(op, scope)
+        elif view.control_flow:
+            self._add(op, self._retyped(op, self._carried if op.regions else _as_declared, scope), scope)
+        elif scope.forced is not None:
+            self._compute(view, scope.forced, scope)
+        elif isinstance(choice, FloatFormat):
+            self._compute(view, lambda _: choice, scope)
+        else:
+            new = self._retyped(op, _as_declared, scope)
+            if isinstance(choice, Scaled):
+                build = Builder(self._names, op)
+                new = new.replace(operands=scaled_operands(build, self._module, new, choice))
+                scope.ops += build.ops
+            self._add(op, new, scope)
+
+    def _carried(self, declared: FloatFormat) -> FloatFormat:
+        """Loops and branches round nothing, so they carry values in a format that holds any that an op may give."""
+        assigned = [declared, *self._precision.formats]
+        return next(format for format in (declared, F32, F64) if all(map(format.holds, assigned)))
+
+    def _compute(self, view: OpView, reformat: Reformat, scope: _Scope) -> None:
+        op = view.op
+        parts = [value.element.part for value in op.results if isinstance(value.element, ComplexType)]
+        if any(retyped(part, reformat) != part for part in parts):
+            problem = "set-precision cannot change the format of complex numbers; give this op None"
+            raise Error(self._module.describe(op, f"{op.name}: {problem}"))
+        if is_float_cast(op):
+            scope.held[op.results[0]] = self._operand(op.operands[0], reformat, op, scope)
+            return
+        if "algorithm" in op.attributes:  # a dot's own choice of formats
+            op = op.replace(attributes=op.attributes.updated(algorithm=None))
+        self._operands(op, reformat, scope)  # rounded whichever way the op is written
+        trial = _Scope(scope.parents, scope.held, dict(scope.copies), scope.forced)
+        if _can_be_retyped(op) and _is_valid(view, new := self._retyped(op, reformat, trial)):
+            self._add(op, new, scope)
+            return
+        # The dialect has no such op in that format, so only its operands and results are rounded.
+        build, operands = Builder(self._names, op), self._operands(op, reformat, scope)
+        widened = [
+            convert(build, narrow, old.element.format, self._dialect_for(op))
+            if isinstance(old.element, FloatType)
+            else narrow
+            for old, narrow in zip(op.operands, operands, strict=True)
+        ]
+        scope.ops += build.ops
+        self._add(op, self._with_regions(op, _as_declared, scope).replace(operands=tuple(widened)), scope)
+        for result in op.results:
+            scope.held[result] = self._operand(result, reformat, op, scope)
+
+    def _retyped(self, op: Op, reformat: Reformat, scope: _Scope) -> Op:
+        new = with_retyped_attributes(op, reformat).replace(
+            operands=self._operands(op, reformat, scope), results=_values_in(op.results, reformat)
+        )
+        return new.replace(regions=self._with_regions(op, reformat, scope).regions)
+
+    def _with_regions(self, op: Op, reformat: Reformat, scope: _Scope) -> Op:
+        def rewritten_block(block: Block) -> Block:
+            arguments = _values_in(block.arguments, reformat)
+            scope.held.update(zip(block.arguments, arguments, strict=True))
+            is_spelling = combining_function(block) is not None or not all(value.name for value in block.arguments)
+            view = view_of(op)
+            forced = reformat if is_spelling and view is not None and not view.control_flow else scope.forced
+            inner = _Scope((*scope.parents, op), scope.held, dict(scope.copies), forced)
+            return self._block(block, arguments, reformat, inner)
+
+        return map_blocks(op, rewritten_block)
+
+    def _add(self, old: Op, new: Op, scope: _Scope) -> None:
+        scope.ops.append(new)
+        scope.held.update(zip(old.results, new.results, strict=True))
+        if (view := view_of(new)) and (elements := view.constant()) is not None and elements.data is not None:
+            self._constants[new.results[0]] = new
+
+    def _call(self, call: Op, scope: _Scope) -> None:
+        name = called_function(call)
+        assert name is not None
+        if name in map(called_function, scope.parents):
+            raise Error(self._module.describe(call, f"@{name} calls itself, which set-precision cannot follow"))
+        function, operands = self._module.functions[name], self._operands(call, None, scope)
+        body = self._body_of(function)
+        arguments = [_like(argument, operand) for argument, operand in zip(body.arguments, operands, strict=True)]
+        inner = _Scope((*scope.parents, call), dict(zip(body.arguments, arguments, strict=True)), forced=scope.forced)
+        body = self._block(body, arguments, None, inner)
+        signature = FunctionType(body.argument_types, types_of(body.yielded))
+        attributes = function.attributes.updated(function_type=signature)
+        symbol = SymbolRef(self._version(name, function.replace(attributes=attributes, regions=(Region((body,)),))))
+        key = "callee" if "callee" in call.attributes else "decomposition"
+        results = tuple(map(_like, call.results, body.yielded))
+        self._add(
+            call,
+            call.replace(operands=operands, results=results, attributes=call.attributes.updated(**{key: symbol})),
+            scope,
+        )
+
+    def _version(self, name: str, function: Op) -> str:
+        """The name of this version of a function, which is added unless an equal one is there."""
+        versions = self.versions.setdefault(name, [])
+        is_public = function.attributes.get("sym_visibility") != "private"
+        for version in versions[is_public:]:
+            if _text_of(version) == _text_of(function):
+                return str(version.attributes["sym_name"])
+        if versions:
+            taken = {
+                *self._module.symbols,
+                *(op.attributes["sym_name"] for ops in self.versions.values() for op in ops),
+            }
+            name = next(candidate for number in count(1) if (candidate := f"{name}_{number}") not in taken)
+            function = _copy_of(
+                function.replace(attributes=function.attributes.updated(sym_name=name, sym_visibility="private"))
+            )
+        versions.append(function)
+        return name
+
+    def _operands(self, op: Op, reformat: Reformat | None, scope: _Scope) -> tuple[Value, ...]:
+        return tuple(self._operand(value, reformat, op, scope) for value in op.operands)
+
+    def _operand(self, old: Value, reformat: Reformat | None, user: Op, scope: _Scope) -> Value:
+        held, declared = scope.held.get(old, old), format_of(old)
+        return held if reformat is None or declared is None else self._in_format(held, reformat(declared), user, scope)
+
+    def _in_format(self, value: Value, format: FloatFormat, user: Op, scope: _Scope) -> Value:
+        if format_of(value) == format:
+            return value
+        if (value, format) not in scope.copies:
+            build = Builder(self._names, user)
+            scope.copies[value, format] = self._constant_in(value, format, build) or convert(
+                build, value, format, self._dialect_for(user)
+            )
+            scope.ops += build.ops
+        return scope.copies[value, format]
+
+    def _constant_in(self, value: Value, format: FloatFormat, build: Builder) -> Value | None:
+        """A constant is written again, since a convert would turn a seed of -inf into NaN."""
+        constant = self._constants.get(value)
+        view = view_of(constant) if constant else None
+        if constant is None or view is None:
+            return None
+        result = build.value(retyped(value.type, lambda _: format))
+        copy = with_retyped_attributes(constant, lambda _: format).derive(results=(result,))
+        if not _is_valid(view, copy):
+            return None
+        build.ops.append(copy)
+        self._copied_constants.add(value)
+        return result
+
+    def _dialect_for(self, op: Op) -> str:
+        return op.dialect if op.dialect in CONVERT_OF else self._dialect
+
+
+def _can_be_retyped(op: Op) -> bool:
+    has_tuples = any(isinstance(type, TupleType) for type in (*op.operand_types, *op.result_types))
+    return bool(op.results) and not has_tuples and not any(word in op.name.lower() for word in _KEEP_THEIR_TYPES)
+
+
+def _is_valid(like: OpView, op: Op) -> bool:
+    try:
+        check_view(type(like)(op))
+    except Invalid:
+        return False
+    return True
+
+
+def _values_in(values: Sequence[Value], reformat: Reformat) -> tuple[Value, ...]:
+    types = (retyped(value.type, reformat) for value in values)
+    return tuple(
+        value if type == value.type else Value(type, value.name, value.location)
+        for value, type in zip(values, types, strict=True)
+    )
+
+
+def _like(value: Value, model: Value) -> Value:
+    element = model.element
+    return _values_in([value], lambda _: element.format)[0] if isinstance(element, FloatType) else value
+
+
+def _text_of(function: Op) -> str:
+    """With values numbered in order, and without the name."""
+    numbers: Iterator[int] = count()
+    renamed = {value: Value(value.type, f"%{next(numbers)}") for value in function.defined_values()}
+    unnamed = function.replace(attributes=function.attributes.updated(sym_name="", sym_visibility=None))
+    return print_op(substitute(unnamed, renamed), generic=True).text
+
+
+def _copy_of(function: Op) -> Op:
+    """With ops and values of its own, since each stands once in a module."""
+
+    def derived(op: Op) -> Op:
+        return map_blocks(op, lambda block: with_ops(block, tuple(map(derived, block.ops)))).derive()
+
+    return derived(
+        substitute(function, {old: Value(old.type, old.name, old.location) for old in function.defined_values()})
+    )

@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+
+import irlens
+from irlens.explorer.analysis import analyze
+from irlens.explorer.inputs import seeded_inputs
+from irlens.ir.kernels.scaling import Scaled
+from irlens.ir.passes.set_precision import set_precision
+from support import outside
+from support.programs import program
+
+F32 = "tensor<4x8xf32>"
+DIALECTS = {
+    "stablehlo.convert": "%0 = stablehlo.exponential %x : T\n%1 = stablehlo.add %0, %x : T",
+    "tosa.cast": "%0 = tosa.exp %x : (T) -> T\n%1 = tosa.add %0, %x : (T, T) -> T",
+    "onnx.Cast": '%0 = "onnx.Exp"(%x) : (T) -> T\n%1 = "onnx.Add"(%0, %x) : (T, T) -> T',
+    "arith.truncf": "%0 = math.exp %x : T\n%1 = arith.addf %0, %x : T",
+}
+DOT = "%0 = stablehlo.dot_general %x, %x, contracting_dims = [1] x [0] : (T, T) -> T"
+CASES = [
+    *(f"jax/{name}" for name in ("bf16_attention", "cnn", "cond_switch", "dropout", "masked_attention", "scan_rnn")),
+    *(f"tosa/{name}" for name in ("net_softmax_f32", "net_e4m3_attention", "transpose_conv2d_f32_accf32_stride")),
+]
+
+
+def written(module, precision):
+    step = irlens.pipeline(module, [set_precision(precision)])[-1]
+    assert step.error is None
+    assert irlens.verify(step.module) == []
+    return irlens.parse(irlens.to_text(step.module))
+
+
+def assert_runs_as_emulated(run, module, precision, inputs):
+    rewritten = written(module, precision)
+    for got, want in zip(run(rewritten, *inputs), analyze(module, *inputs, precision=precision).outputs, strict=True):
+        np.testing.assert_allclose(got.astype(np.float64), want.astype(got.dtype).astype(np.float64), rtol=0, atol=0)
+    return rewritten
+
+
+def names(module):
+    return [op.name for op in module.walk()]
+
+
+@pytest.mark.parametrize("convert", DIALECTS)
+def test_each_dialect_gets_its_own_converts(run, convert):
+    module, x = program(F32, DIALECTS[convert]), np.linspace(-3, 3, 32, dtype=np.float32).reshape(4, 8)
+    rewritten = written(module, {"%0": "f16"})
+    assert convert in names(rewritten)
+    half = np.exp(x.astype(np.float16).astype(np.float64)).astype(np.float16)
+    np.testing.assert_array_equal(run(rewritten, x)[0], half.astype(np.float32) + x)
+    assert_runs_as_emulated(run, module, {"%0": "f16", "%1": "bf16"}, [x])
+
+
+@pytest.mark.parametrize("convert", ["stablehlo.convert", "tosa.cast", "arith.truncf"])
+def test_real_mlir_accepts_the_result(convert):
+    text = irlens.to_text(written(program(F32, DIALECTS[convert]), {"%0": "f16", "%1": "bf16"}))
+    assert convert in outside.opt("iree-opt" if "stablehlo" in convert else "mlir-opt-22", text)
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("precision", ["bf16", "f16"])
+def test_models_run_as_they_were_emulated(case, precision):
+    module = irlens.load(outside.corpus(f"run/{case}.mlir"))
+    inputs = outside.recorded(outside.corpus(f"run/{case}.npz"), "arg")
+    text = irlens.to_text(assert_runs_as_emulated(irlens.run, module, precision, inputs))
+    outside.opt("iree-opt" if case.startswith("jax") else "mlir-opt-22", text)
+
+
+@pytest.mark.parametrize("precision", ["f32", {"*": "f32", "math.exp": "bf16"}, {"arith.divf": "f8E5M2"}])
+def test_the_ops_in_a_generic_s_body_can_have_formats_of_their_own(run, precision):
+    module = irlens.load(outside.corpus("blame/softmax_naive_linalg_fused_f16.mlir"))
+    rewritten = assert_runs_as_emulated(run, module, precision, seeded_inputs(module))
+    outside.opt("mlir-opt-22", irlens.to_text(rewritten))
+
+
+def test_a_function_has_a_version_for_each_way_in_which_it_is_called(run):
+    callee = "func.func private @f(%a: T) -> T {\n%0 = math.sin %a : T\nreturn %0 : T\n}"
+    module = program(F32, "\n".join(f"%{n} = call @f(%x) : (T) -> T" for n in range(3)), callee)
+    rewritten = assert_runs_as_emulated(run, module, {"%0": "f16", "%1": "bf16", "%2": "f16"}, seeded_inputs(module))
+    assert list(rewritten.functions) == ["main", "f", "f_1"]
+
+
+def test_a_loop_carries_its_values_wide_enough_for_its_body(run):
+    body = """%lo = arith.constant 0 : index
+    %hi = arith.constant 300 : index
+    %one = arith.constant 1 : index
+    %0 = scf.for %i = %lo to %hi step %one iter_args(%total = %x) -> (T) {
+      %next = arith.addf %total, %x : T
+      scf.yield %next : T
+    }
+    %1 = math.absf %0 : T"""
+    module = program("tensor<1xf16>", body)
+    assert run(written(module, "f32"), [1.1])[0] == np.float16(301 * float(np.float16(1.1)))
+
+
+def test_a_seed_stays_a_seed_in_a_format_without_infinity(run):
+    body = """%seed = stablehlo.constant dense<0xFF800000> : tensor<f32>
+    %0 = stablehlo.reduce(%x init: %seed) applies stablehlo.maximum across dimensions = [0]
+        : (T, tensor<f32>) -> tensor<f32>"""
+    for precision in ("f8E4M3FN", {"%0": "f8E4M3FN"}):
+        assert run(written(program("tensor<2xf32>", body), precision), [-3, -2]) == [-2]
+
+
+def test_an_op_that_cannot_change_its_type_has_its_operands_rounded(run):
+    module = program("tensor<1xf32>", "%0 = stablehlo.bitcast_convert %x : (T) -> tensor<1xi32>")
+    assert run(written(module, "bf16"), [1.001])[0] == [0x3F800000]
+
+
+@pytest.mark.parametrize("scaling", ["none", "tensor", "channel", "block"])
+def test_a_scaled_product_is_written_with_its_scales(run, scaling):
+    module, fp8 = program("tensor<16x16xf32>", DOT), Scaled("f8E4M3FN", scaling, block=8)
+    x = seeded_inputs(module)[0] * np.logspace(-2, 2, 16, dtype=np.float32)
+    rewritten = written(module, fp8)
+    got, want = run(rewritten, x)[0], analyze(module, x, precision=fp8).outputs[0]
+    assert np.linalg.norm(got - want) < 1e-6 * np.linalg.norm(want) < 1e-3 * np.linalg.norm(x @ x - want)
+    assert "f8E4M3FN" in outside.opt("iree-opt", irlens.to_text(rewritten))
+
+
+def test_a_pipeline_s_text_can_give_the_formats():
+    module = program(F32, DIALECTS["arith.truncf"])
+    for text, precision in (("{bf16}", "bf16"), ("{*=f16 %1=f32}", {"*": "f16", "%1": "f32"})):
+        step = irlens.pipeline(module, f"set-precision{text}")[-1]
+        assert irlens.to_text(step.module) == irlens.to_text(written(module, precision))
+
+
+def test_what_cannot_be_written_fails_the_step_with_the_reason():
+    def error(module, precision):
+        return irlens.pipeline(module, [set_precision(precision)])[-1].error
+
+    dot = program("tensor<4x4xf32>", DOT)
+    assert "needs formats" in irlens.pipeline(dot, "set-precision")[-1].error
+    assert "matches no" in error(dot, {"%9": "f16"})
+    assert "narrow accumulator" in error(dot, Scaled("f8E4M3FN", accumulator="f16"))
+    matmul = program("tensor<4x4xf32>", '%0 = "onnx.MatMul"(%x, %x) : (T, T) -> T')
+    assert "only in StableHLO" in error(matmul, Scaled("f8E4M3FN"))
+    callee = "func.func private @f(%a: T) -> T {\n%0 = call @f(%a) : (T) -> T\nreturn %0 : T\n}"
+    assert "calls itself" in error(program(F32, "%0 = call @f(%x) : (T) -> T", callee), "f16")
