@@ -136,11 +136,17 @@ class Dialect:
         return register
 
     def row(
-        self, name: str, family: type[View], syntax: Syntax | list[Syntax] | None = None, **members: Any
+        self,
+        name: str,
+        family: type[View],
+        syntax: Syntax | list[Syntax] | None = None,
+        *,
+        results: ImpliedResults | None = None,
+        **members: Any,
     ) -> type[View]:
         """Register a member of a family of ops that differ only in some class variables."""
         view: type[View] = type(name, (family,), {"__module__": family.__module__, **members})
-        return self.op(name, syntax)(view)
+        return self.op(name, syntax, results=results)(view)
 
 
 def definition_of(op: Op) -> type[OpView] | None:

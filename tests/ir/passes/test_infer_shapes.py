@@ -54,7 +54,8 @@ func.func @main(%a: tensor<?x?xf32>, %b: tensor<?x?xf32>) -> (tensor<?x?xf32>, t
 }"""
 RECURSION = "call @twice(%x) : (tensor<?x?xf32>) -> tensor<?x?xf32>"
 RECURSIVE = CALLS.replace("arith.addf %x, %x : tensor<?x?xf32>", RECURSION)
-EXACT_USERS = """func.func @main(%a: tensor<?xf32>, %b: tensor<?xf32>) -> (tensor<?xf32>, tensor<?xf32>, tensor<?xf32>) {
+EXACT_USERS = """func.func @main(%a: tensor<?xf32>, %b: tensor<?xf32>)
+    -> (tensor<?xf32>, tensor<?xf32>, tensor<?xf32>) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %e = math.exp %a : tensor<?xf32>

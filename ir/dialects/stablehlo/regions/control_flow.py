@@ -114,12 +114,22 @@ def _branch_types(branches: Sequence[Region], arguments: str, results: str) -> l
     return [reduce(least_specific, alternatives) for alternatives in zip(*yielded, strict=True)]
 
 
+def _run_branch(machine: Machine, branches: Sequence[Region], choice: Array) -> list[Array]:
+    """A choice that is out of range means the last. In a body that runs on whole arrays, each element has its own."""
+    if choice.ndim == 0:
+        return machine.run_block(branches[int(choice) if 0 <= int(choice) < len(branches) else -1].block, ())
+    *others, results = (machine.run_block(branch.block, ()) for branch in branches)
+    for number, alternatives in enumerate(others):
+        results = [machine.xp.where(choice == number, x, y) for x, y in zip(alternatives, results, strict=True)]
+    return results
+
+
 @stablehlo.op("if")
 class If(OpView):
     pred: Operand
     true_branch: Body
     false_branch: Body
-    control_flow = True
+    control_flow = lanewise = True
     result_label = "C3"
 
     def infer(self) -> Sequence[Type]:
@@ -127,14 +137,14 @@ class If(OpView):
         return _branch_types(self.op.regions, "C1", "C2")
 
     def evaluate(self, machine: Machine, pred: Array) -> list[Array]:
-        return machine.run_block((self.true_branch if pred else self.false_branch).block, ())
+        return _run_branch(machine, (self.false_branch, self.true_branch), pred)
 
 
 @stablehlo.op("case")
 class Case(OpView):
     index: Operand
     branches: Bodies
-    control_flow = True
+    control_flow = lanewise = True
     result_label = "C4"
 
     def infer(self) -> Sequence[Type]:
@@ -143,8 +153,7 @@ class Case(OpView):
         return _branch_types(self.branches, "C2", "C3")
 
     def evaluate(self, machine: Machine, index: Array) -> list[Array]:
-        chosen = int(index) if 0 <= int(index) < len(self.branches) else -1
-        return machine.run_block(self.branches[chosen].block, ())
+        return _run_branch(machine, self.branches, index)
 
 
 @stablehlo.op("map")

@@ -1,5 +1,9 @@
 """Each numbered constraint of the ops with regions and of the collectives, broken in an otherwise valid program."""
 
+import json
+import subprocess
+import sys
+
 import pytest
 
 import irlens
@@ -187,15 +191,12 @@ CASES = [pytest.param(op, label, broken_text(op, changes), id=f"{op}-{label}") f
 
 @pytest.fixture(scope="module")
 def mlir():
-    """Gives the generic form that StableHLO's own parser and verifier make of a text, or None if they refuse it."""
+    """Gives the generic form that StableHLO's own parser and verifier make of a text."""
     ir = outside.package("jaxlib.mlir.ir")
     context = outside.package("jax.interpreters.mlir").make_ir_context()
 
     def generic_form(text):
-        try:
-            return ir.Module.parse(text, context).operation.get_asm(print_generic_op_form=True)
-        except ir.MLIRError:
-            return None
+        return ir.Module.parse(text, context).operation.get_asm(print_generic_op_form=True)
 
     return generic_form
 
@@ -208,7 +209,6 @@ def test_a_valid_op_verifies(op):
 @pytest.mark.parametrize("op", VALID)
 @pytest.mark.parametrize("generic", [False, True])
 def test_mlir_reads_what_is_printed_as_the_same_op(mlir, op, generic):
-    assert mlir(VALID[op]) is not None
     assert mlir(irlens.to_text(irlens.parse(VALID[op]), generic=generic)) == mlir(VALID[op])
 
 
@@ -217,9 +217,29 @@ def test_a_broken_constraint_is_named(op, label, text):
     assert [(each.op.name, each.label) for each in irlens.verify(irlens.parse(text))] == [(f"stablehlo.{op}", label)]
 
 
-@pytest.mark.parametrize(("op", "label", "text"), CASES)
-def test_mlir_refuses_it_too(mlir, op, label, text):
-    assert mlir(text) is None
+JUDGE = """
+import json, sys
+from jax.interpreters.mlir import ir, make_ir_context
+context = make_ir_context()
+for text in json.load(sys.stdin):
+    try:
+        ir.Module.parse(text, context)
+        print("accepted", flush=True)
+    except ir.MLIRError:
+        print("refused", flush=True)
+"""
+
+
+def test_mlir_accepts_none_of_the_broken_programs():
+    """In another process, since its verifier may crash on one."""
+    outside.package("jax")
+    texts, verdicts = [VALID["scatter"], *(case.values[2] for case in CASES)], []
+    while len(verdicts) < len(texts):
+        rest = json.dumps(texts[len(verdicts) :])
+        done = subprocess.run([sys.executable, "-c", JUDGE], input=rest, capture_output=True, text=True, timeout=120)
+        assert done.returncode != 1, done.stderr
+        verdicts += done.stdout.split() + ["crashed"] * bool(done.returncode)
+    assert [text for text, verdict in zip(texts, verdicts, strict=True) if verdict == "accepted"] == [VALID["scatter"]]
 
 
 def test_a_body_may_widen_floats_but_not_narrow_them():

@@ -173,6 +173,18 @@ def test_while_if_case_and_map(run):
     np.testing.assert_array_equal(run(VALID["map"], x, y)[0], x + y)
 
 
+def test_a_body_that_branches_still_runs_on_whole_arrays(run):
+    region = """{ ^bb0(%x: tensor<f32>, %n: tensor<i32>):
+      %0 = "stablehlo.case"(%n) ({
+        %1 = stablehlo.negate %x : tensor<f32>
+        stablehlo.return %1 : tensor<f32>
+      }, { stablehlo.return %x : tensor<f32> }) : (tensor<i32>) -> tensor<f32>
+      stablehlo.return %0 : tensor<f32> }"""
+    text = program("map", "4xf32 4xi32", "4xf32", [region], "dimensions = array<i64: 0>")
+    with irlens.limits(loop_iterations=1):
+        assert run(text, [1, 2, 3, 4], [0, 1, -1, 0])[0].tolist() == [-1, 2, 3, -4]
+
+
 def test_a_loop_that_never_ends_is_stopped(run):
     with irlens.limits(loop_iterations=10), pytest.raises(irlens.LimitExceeded, match="never end"):
         run(VALID["while"], -1, 0)
