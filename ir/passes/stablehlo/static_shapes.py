@@ -1,12 +1,12 @@
 """Rules that turn sizes into constants, and then `dynamic_*` ops into their static forms."""
 
 from ...core.attributes import Elements, IntAttr
-from ...core.ops import Value
+from ...core.ops import Op, Value
 from ...core.schema import fields_of
 from ...core.shapes import most_specific
-from ...core.types import IntType, i32, index, tensor
+from ...core.types import IntType, TensorType, i32, index, tensor
 from ...dialects import arith, shape, stablehlo
-from ...dialects.base import OpView
+from ...dialects.base import OpView, definition_of, view_of
 from ...dialects.stablehlo.base import HIGHEST_RANK, TensorOp
 from ...dialects.stablehlo.convolution import in_pairs
 from ...verifier import check_view, inferred_types
@@ -56,18 +56,21 @@ def fold_shape(op: shape.ShapeOp, build: RuleBuilder) -> Outcome:
 
 
 @canonicalize.add
-@rule(TensorOp, exact=True)
-def fold_size_arithmetic(op: TensorOp, build: RuleBuilder) -> Outcome:
+@rule(Op, exact=True)
+def fold_size_arithmetic(op: Op, build: RuleBuilder) -> Outcome:
     """A few integers that are computed from a few constant integers, as shapes are, are a constant."""
-    if not (op.pure and len(op.op.results) == 1 and all(map(_could_be_sizes, (*op.op.results, *op.op.operands)))):
+    if not (all(map(_could_be_sizes, (*op.results, *op.operands))) and isinstance(view := view_of(op), TensorOp)):
         return None
-    value = _computed(op, build)
+    check_view(view)
+    value = _computed(view, build)
     return None if value is None else build(stablehlo.Constant, value=value)
 
 
 def _could_be_sizes(value: Value) -> bool:
-    type = value.tensor
-    return isinstance(type.element, IntType) and type.size is not None and type.size <= HIGHEST_RANK
+    type = value.type
+    if not (isinstance(type, TensorType) and isinstance(type.element, IntType)):
+        return False
+    return type.size is not None and type.size <= HIGHEST_RANK
 
 
 def _learn_constants(op: OpView, build: RuleBuilder) -> dict[Value, Elements]:
@@ -81,12 +84,12 @@ def _computed(op: OpView, build: RuleBuilder) -> Elements | None:
 
 
 @canonicalize.add
-@rule(TensorOp, exact=True)
-def make_static(op: TensorOp, build: RuleBuilder) -> Outcome:
+@rule(Op, exact=True)
+def make_static(dynamic: Op, build: RuleBuilder) -> Outcome:
     """A `dynamic_*` op whose sizes are constants is its static form."""
-    if type(op) not in _STATIC_FORMS:
+    if (definition := definition_of(dynamic)) is None or definition not in _STATIC_FORMS:
         return None
-    static, count = _STATIC_FORMS[type(op)]
+    op, (static, count) = definition(dynamic), _STATIC_FORMS[definition]
     _learn_constants(op, build)
     sizes = {field.name: op.known_ints(getattr(op, field.name)) for field in fields_of(type(op)).operands[count:]}
     if None in sizes.values():
