@@ -1,5 +1,6 @@
 """Finds the most specific type of every value. It edits nothing."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,12 +13,14 @@ from ...core.ops import Block, Op, Region, Value, types_of
 from ...core.shapes import all_types_agree, least_specific, most_specific, shapes_agree
 from ...core.types import FunctionType, TensorType, Type
 from ...dialects.base import OpView, definition_of, view_of
+from ...errors import Error
 from ...limits import enforce
 from ...verifier import check_view, constant_of, inferred_types
 from .values import ValueFolder
 
 # MLIR lets these dialects' ops take and give types that are only compatible. Others need theirs to match exactly.
 _LENIENT_DIALECTS = ("stablehlo", "chlo", "tosa", "onnx", "shape")
+_SYMBOL = re.compile(r'@"?([\w$.-]+)')
 
 
 @dataclass
@@ -49,6 +52,8 @@ def analyze_shapes(module: Module, given: Mapping[str, Sequence[Type]]) -> Findi
         analysis = _Analysis(module, calls)
         calls.is_settled = True
         analysis.run()
+        for name in calls.fixed.intersection(given):
+            raise Error(f"cannot refine @{name}: it recurses, has several blocks, or is used other than by a call")
         if calls.is_settled:
             return analysis.findings
 
@@ -57,27 +62,33 @@ class _Calls:
     """What holds at every call of each function. That only ever gets vaguer, so repeating the analysis ends."""
 
     def __init__(self, module: Module, arguments: dict[str, list[Fact]]) -> None:
-        self.arguments, self.is_settled = arguments, True
+        self.arguments, self.is_settled, self._functions = arguments, True, module.functions
         self.fixed = {name for name, op in module.functions.items() if not _is_plain_function(op)}
         self.called: set[str] = set()
         for op in module.walk():
             callee = view.callee() if (view := view_of(op)) else None
             self.called.update([callee] if callee else [])
             self.fixed.update(name for name in _symbols_in(op.attributes) if name != callee)
+            for piece in op.verbatim or ():
+                self.fixed.update(_SYMBOL.findall(piece) if isinstance(piece, str) else ())
         for name, op in module.functions.items():
             is_private = op.attributes.get("sym_visibility") == "private"
             if name in self.fixed or (name not in arguments and not (is_private and name in self.called)):
-                arguments[name] = list(map(Fact, op.regions[0].blocks[0].argument_types))
+                arguments[name] = self.declared(name)
 
     def note(self, function: str, facts: list[Fact]) -> None:
         before = self.arguments.setdefault(function, facts)
         self.arguments[function] = list(map(Fact.join, before, facts))
         self.is_settled &= self.arguments[function] == before
 
-    def fix(self, function: str, declared: Sequence[Type]) -> None:
+    def declared(self, function: str) -> list[Fact]:
+        return list(map(Fact, self._functions[function].regions[0].blocks[0].argument_types))
+
+    def fix(self, function: str) -> None:
+        """It must keep its signature."""
         self.is_settled &= function in self.fixed
         self.fixed.add(function)
-        self.arguments[function] = list(map(Fact, declared))
+        self.arguments[function] = self.declared(function)
 
 
 def _is_plain_function(op: Op) -> bool:
@@ -109,7 +120,7 @@ class _Analysis:
         functions = self._module.functions
         for name in sorted(functions, key=lambda name: name in self._calls.called):
             if name not in self._calls.arguments:  # only dead code calls it
-                self._calls.note(name, list(map(Fact, functions[name].regions[0].blocks[0].argument_types)))
+                self._calls.note(name, self._calls.declared(name))
             self._function(name)
 
     def _current(self, value: Value) -> Value:
@@ -137,6 +148,8 @@ class _Analysis:
             if len(blocks := function.regions[0].blocks) == 1:
                 self._learn(blocks[0].arguments, self._calls.arguments[name])
                 self._block(blocks[0], may_yield_refined=not is_fixed)
+            else:
+                self._leave(function, "it has several blocks")
             self._results[name] = [] if is_fixed else self._facts(blocks[0].yielded)
             self._active.pop()
         return self._results[name]
@@ -165,6 +178,9 @@ class _Analysis:
         self.findings.obstacles[op.id] = reason
         for inner in op.walk():
             self._keep_operands(inner)
+            callee = view.callee() if (view := view_of(inner)) else None
+            if callee in self._module.functions:
+                self._calls.fix(callee)
 
     def _call(self, op: Op, callee: str) -> None:
         function, calls = self._module.functions.get(callee), self._calls
@@ -174,7 +190,7 @@ class _Analysis:
         parameters = function.regions[0].blocks[0].arguments
         fits = function.attributes.get("function_type") == FunctionType(op.operand_types, op.result_types)
         if callee in self._active or not fits:
-            calls.fix(callee, types_of(parameters))
+            calls.fix(callee)
         if callee in calls.fixed:
             self._leave(op, f"@{callee} must keep its signature")
             return

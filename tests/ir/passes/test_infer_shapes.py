@@ -119,6 +119,25 @@ def test_an_unknown_op_keeps_its_operand_types_and_says_so():
     irlens.parse(irlens.to_text(step.module))
 
 
+@pytest.mark.parametrize(
+    "user",
+    [
+        "my.launch @twice",
+        '"my.launch"() {target = @twice} : () -> ()',
+        f'"my.scope"() ({{ ^bb0(%x: tensor<?x?xf32>): %9 = func.{RECURSION} }}) : () -> ()',
+    ],
+)
+def test_a_function_that_an_unknown_op_uses_keeps_its_signature(user):
+    step = refined(CALLS.replace("return %0, %1", f"{user}\n return %0, %1"), "2x3,2x3")
+    assert signature(step, "twice") == "(<?x?xf32>) -> <?x?xf32>"
+    assert irlens.verify(step.module) == []
+
+
+def test_inputs_for_a_function_that_cannot_change_fail_the_step():
+    step = irlens.pipeline(irlens.parse(RECURSIVE), "infer-shapes{inputs=2x3 entry=twice}")[1]
+    assert "cannot refine @twice" in step.error
+
+
 def test_a_loop_keeps_only_the_sizes_that_its_body_keeps(run):
     text = """func.func @main(%a: tensor<?xf32>, %b: tensor<?xf32>, %go: tensor<i1>) -> (tensor<?xf32>, tensor<?xf32>) {
       %0:3 = stablehlo.while(%x = %a, %y = %b, %again = %go) : tensor<?xf32>, tensor<?xf32>, tensor<i1>
