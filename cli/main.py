@@ -1,1 +1,118 @@
-def main() -> None: ...
+"""The `irlens` command's arguments."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+from ..ir.errors import Error
+from ..ir.numerics.settings import CHOICES
+from . import commands
+from .lab import open_lessons
+
+FAILED = 2  # 1 is for an answer of "no": invalid IR, or different results
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options, others = parser.parse_known_args(arguments)
+    if others and options.command not in ("lab", "opt"):
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    options.others = others
+    try:
+        return int(options.action(options))
+    except Error as error:
+        print(f"irlens: {error}", file=sys.stderr)
+        return FAILED
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `irlens opt x.mlir | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="irlens", description="Explore, run and check tensor compiler IR.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    subcommands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, action: object, summary: str) -> argparse.ArgumentParser:
+        made = subcommands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        made.set_defaults(action=action)
+        return made
+
+    lab = command("lab", open_lessons, "Copy the lessons to a folder and open JupyterLab there.")
+    lab.add_argument("folder", nargs="?", default="irlens-lessons", help="files in it are never overwritten")
+    lab.epilog = "Other options go to JupyterLab; write them as --port=8889."
+
+    opt = command("opt", commands.opt, "Run passes and print the result.")
+    _add_file(opt)
+    _add_passes(opt)
+    opt.add_argument("--generic", action="store_true", help="print every op in generic form")
+    opt.add_argument("-o", "--output", help="write to this file")
+    opt.epilog = "A pass may also be given as a flag, as in --canonicalize."
+
+    verify = command("verify", commands.verify, "Report every invalid op; exit with 1 if there is one.")
+    _add_file(verify)
+    verify.add_argument(
+        "--tosa", metavar="EXTENSIONS", help="also validate for TOSA 1.0; write --tosa= for no extension"
+    )
+
+    run = command("run", commands.run, "Run a function and print its results.")
+    _add_file(run)
+    run.add_argument("inputs", nargs="*", help=".npy or .npz files, or JSON such as [[1,2]]; by default, seeded ones")
+    _add_settings(run)
+    run.add_argument("--analyze", action="store_true", help="also say where precision was lost")
+    _add_precision(run)
+    run.add_argument("-o", "--output", help="write the results to this .npz file")
+
+    check = command("check", commands.check, "Compare each step's results; exit with 1 if they differ, 2 if not run.")
+    check.add_argument("files", nargs="+", help="two or more modules, one module with --passes, or a pass log")
+    _add_passes(check)
+    _add_inputs(check)
+    check.add_argument("--save", metavar="FOLDER", help="write a bug report on the first difference")
+
+    report = command("report", commands.report, "Write the explorer as one HTML file that needs no kernel.")
+    report.add_argument("files", nargs="+", help="one or more modules, or a pass log")
+    _add_passes(report)
+    _add_inputs(report)
+    _add_precision(report)
+    report.add_argument("-o", "--output", default="report.html", help="by default, report.html")
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        print(f"irlens {metadata.version('irlens')}")
+        parser.exit()
+
+
+def _add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", default="-", help="by default, standard input")
+    parser.add_argument("--chunk", type=int, help="one chunk of a file that `// -----` splits, counting from 0")
+
+
+def _add_passes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-p", "--passes", action="append", default=[], help="as in canonicalize,cse")
+    parser.add_argument("--tool", help="run the passes with this program, such as mlir-opt")
+
+
+def _add_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-i", "--inputs", nargs="+", default=[], help=".npy or .npz files, or JSON; by default, seeded")
+    parser.add_argument("--source", help="for a pass log: the compiler's input")
+    _add_settings(parser)
+
+
+def _add_precision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--precision", action="append", metavar="[GLOB=]FORMAT", help="rerun in another format")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--entry", help="the function to run; by default @main, or the only public one")
+    parser.add_argument("--backend", default="numpy", choices=("numpy", "cupy", "auto"))
+    for setting in ("accumulate", "overflow", "rounding"):
+        parser.add_argument(f"--{setting}", choices=CHOICES[setting], default=CHOICES[setting][0])
+    parser.add_argument("--order", default="index", help="index, pairwise, or the length of a block")
+    parser.add_argument("--flush-subnormals", action="store_true")
+    parser.add_argument("--seed", type=int, default=0, help="for stochastic rounding")

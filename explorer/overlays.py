@@ -15,7 +15,7 @@ from .graph.svg import Paint
 Reading = tuple[float, Paint] | None
 _ERROR_STEPS = (1e-5, 1e-3, 1e-2, 1e-1, math.inf)
 _ERROR_LEGEND = tuple(
-    Paint(f"e{level}", text) for level, text in enumerate(("≈0", "1e-5", "0.1%", "1%", "10%", "inf, NaN"))
+    Paint(f"e{level}", text) for level, text in enumerate(("<1e-5", "<0.1%", "<1%", "<10%", "more", "inf, NaN"))
 )
 _HEADROOM_STEPS = (0, 1, 2, 4, 8)
 _HEADROOM_LEGEND = tuple(
@@ -61,7 +61,7 @@ def dtype_overlay(records_of: Callable[[Node], Iterable[Record]]) -> Overlay:
 
 
 def error_reading(error: float) -> tuple[float, Paint]:
-    return error, Paint(f"e{bisect(_ERROR_STEPS, error)}", percent(error))
+    return error, Paint(f"e{bisect(_ERROR_STEPS, error)}", percent(error) if error else "exact")
 
 
 def _own_error(record: Record) -> Reading:
@@ -72,7 +72,7 @@ def _own_error(record: Record) -> Reading:
     if record.nan_created:
         return math.inf, Paint("e5", "NaN")
     if record.own.relative == 0 and record.total and record.total.relative == math.inf:
-        return 0, Paint("e0", "got NaN" if record.census.nan and not record.invalid else "got inf")
+        return 0, Paint("e0", "inf → NaN" if record.invalid else "got NaN" if record.census.nan else "got inf")
     return error_reading(record.own.relative)
 
 

@@ -8,6 +8,7 @@ from .explorer.checking import check
 from .explorer.graph import draw
 from .explorer.logs import load_log
 from .explorer.timeline import Step, Timeline, pipeline
+from .explorer.what_if import compare, tune
 from .ir.core.diagnostics import Diagnostic
 from .ir.core.module import Module
 from .ir.dialects.stablehlo.custom_targets import custom_call
@@ -18,6 +19,7 @@ from .ir.kernels.scaling import Scaled
 from .ir.limits import limits
 from .ir.loading import load, parse
 from .ir.numerics import FloatFormat, Numerics, quantize
+from .ir.passes.set_precision import set_precision
 from .ir.passes.tosa.validation import validate
 from .ir.passes.user_defined import define_pass
 from .ir.syntax.printer import to_text
@@ -46,6 +48,7 @@ __all__ = [
     "Timeline",
     "analyze",
     "check",
+    "compare",
     "custom_call",
     "define_op",
     "define_pass",
@@ -58,7 +61,9 @@ __all__ = [
     "pipeline",
     "quantize",
     "run",
+    "set_precision",
     "to_text",
+    "tune",
     "validate",
     "verify",
 ]

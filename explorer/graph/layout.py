@@ -87,7 +87,9 @@ def digraph_of(scene: Scene, with_badges: bool = False) -> graphviz.Digraph:
     fill(graph, "")
     for position, arrow in enumerate(scene.arrows):
         label = _label(f" {arrow.label}") if arrow.label else None
-        graph.edge(names[arrow.source], names[arrow.target], label, id=str(position))
+        source, target = names[arrow.source], names[arrow.target]
+        is_main_line = int(target[1:]) == int(source[1:]) + 1  # kept straight
+        graph.edge(source, target, label, id=str(position), weight="8" if is_main_line else None)
     return graph
 
 

@@ -1,0 +1,110 @@
+"""What each command does. Each gives its exit status."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..explorer import checking
+from ..explorer.analysis import analyze
+from ..explorer.inputs import seeded_inputs
+from ..explorer.timeline import pipeline
+from ..ir import interpreter, verifier
+from ..ir.array_files import npz_bytes
+from ..ir.core.module import Module
+from ..ir.errors import Error
+from ..ir.numerics import format_of_dtype
+from ..ir.passes.tosa.validation import validate
+from ..ir.syntax.printer import to_text
+from ..ir.writing import write_whole
+from .arguments import inputs_of, module_in, modules_in, precision_of, settings_of, timeline_of
+
+
+def _say(text: object) -> None:
+    print(text, file=sys.stderr)
+
+
+def opt(options: Namespace) -> int:
+    flags = [flag if flag.startswith("--") else _refuse(flag) for flag in options.others]
+    texts, status = [], 0
+    for module in modules_in(options.file, options.chunk):
+        timeline = pipeline(module, [*options.passes, *flags], tool=options.tool)
+        for step in timeline:
+            if step.error:
+                raise Error(f"{step.name} failed: {step.error}")
+        reported = [problem for step in timeline for problem in step.diagnostics] or verifier.verify(
+            timeline[-1].module
+        )
+        for problem in reported:
+            _say(problem)
+            status = 1
+        texts.append(to_text(timeline[-1].module, options.generic))
+    text = "\n// -----\n".join(texts)
+    if options.output:
+        write_whole(options.output, text.encode(errors="surrogateescape"))
+    else:
+        sys.stdout.write(text)
+    return status
+
+
+def _refuse(argument: str) -> str:
+    raise Error(f"opt takes one file, and {argument} is not a pass; write passes as --name or -p name")
+
+
+def verify(options: Namespace) -> int:
+    def problems_in(module: Module) -> list[object]:
+        return [*(verifier.verify(module) if options.tosa is None else validate(module, options.tosa))]
+
+    problems = [problem for module in modules_in(options.file, options.chunk) for problem in problems_in(module)]
+    for problem in problems:
+        _say(problem)
+    return int(bool(problems))
+
+
+def run(options: Namespace) -> int:
+    module, settings, inputs = module_in(options.file, options.chunk), settings_of(options), inputs_of(options)
+    if not inputs and (inputs := seeded_inputs(module, options.entry)):
+        _say("No inputs were given, so these results are for seeded ones.")
+    if options.analyze or options.precision:
+        analysis = analyze(module, *inputs, precision=precision_of(options), **settings)
+        results = analysis.outputs
+        _say("\n".join(repr(analysis).splitlines()[1:]))
+    else:
+        results = interpreter.run(module, *inputs, **settings)
+    _say(settings["numerics"])
+    arrays = {f"out{position}": np.asarray(result) for position, result in enumerate(_flattened(results))}
+    if options.output:
+        write_whole(options.output, npz_bytes(arrays))
+    for name, array in arrays.items() if not options.output else ():
+        shown = array.astype(np.float32) if array.itemsize < 4 and format_of_dtype(array.dtype) else array
+        print(f"{name}: {array.dtype.name}{list(array.shape)}\n{shown}")
+    return 0
+
+
+def _flattened(results: Sequence[Any]) -> list[Any]:
+    return [each for result in results for each in (_flattened(result) if isinstance(result, tuple) else [result])]
+
+
+def check(options: Namespace) -> int:
+    timeline = timeline_of(options)
+    if len(timeline) < 2:
+        raise Error("check needs two modules, one module with --passes, or a pass log")
+    result = checking.check(timeline, *inputs_of(options), **settings_of(options))
+    print(result)
+    if options.save and result.first_divergence:
+        result.first_divergence.save(options.save)
+        print(f"A bug report is in {options.save}.")
+    return 0 if result.passed else 1 if "different" in result.verdicts else 2
+
+
+def report(options: Namespace) -> int:
+    from ..widgets.explorer import explore  # slow to import
+
+    explorer = explore(
+        timeline_of(options), *inputs_of(options), precision=precision_of(options), **settings_of(options)
+    )
+    explorer.save_html(options.output)
+    _say(f"Wrote {options.output}.")
+    return 0

@@ -1,0 +1,39 @@
+"""`irlens lab`."""
+
+import importlib.util
+import os
+import sys
+from argparse import Namespace
+from importlib.resources import files
+from pathlib import Path
+
+from ..ir.errors import Error
+from ..ir.writing import write_whole
+
+
+def copy_lessons(folder: Path) -> list[Path]:
+    """Every lesson's place in `folder`. One that is there already is the user's, and stays as it is."""
+    lessons = sorted((each for each in files("irlens.notebooks").iterdir() if each.name.endswith(".ipynb")), key=str)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"cannot make the folder {folder}: {error.strerror}") from None
+    for lesson in lessons:
+        if not os.path.lexists(folder / lesson.name):
+            write_whole(folder / lesson.name, lesson.read_bytes())
+    return [folder / lesson.name for lesson in lessons]
+
+
+def open_lessons(options: Namespace) -> int:
+    if importlib.util.find_spec("jupyterlab") is None:
+        raise Error('JupyterLab is not installed; in the irlens checkout, run: pip install ".[lab]"')
+    folder = Path(options.folder).expanduser().resolve()
+    first, *_ = copy_lessons(folder)
+    print(f"The lessons are in {folder}.", file=sys.stderr)
+    from jupyterlab.labapp import main as jupyter_lab
+
+    os.chdir(folder)
+    # Jupyter refuses to run as root unless told to, and containers and fresh machines often are root.
+    as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    jupyter_lab([f"--LabApp.default_url=/lab/tree/{first.name}", *as_root, *options.others])  # type: ignore[no-untyped-call]
+    return 0

@@ -1,0 +1,111 @@
+"""The `irlens` command, as a shell would call it."""
+
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from irlens.cli.lab import copy_lessons
+from irlens.cli.main import main
+from support.outside import corpus
+
+SOFTMAX = """func.func @main(%x: tensor<1x2xf16>) -> tensor<1x2xf16> {
+  %y = "onnx.Softmax"(%x) : (tensor<1x2xf16>) -> tensor<1x2xf16>
+  return %y : tensor<1x2xf16>
+}"""
+INVALID = SOFTMAX.replace("(%x) :", "(%x) {axis = 5 : si64} :")
+
+
+@pytest.fixture
+def irlens(capsys, monkeypatch, tmp_path):
+    """Gives the exit status, standard output and standard error."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "softmax.mlir").write_text(SOFTMAX)
+
+    def call(*arguments, stdin=""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return call
+
+
+def test_opt_takes_passes_as_flags_or_a_list_and_reads_standard_input(irlens):
+    status, out, _ = irlens("opt", "--decompose-onnx", stdin=SOFTMAX)
+    assert (status, "onnx.ReduceMax" in out) == (0, True)
+    assert irlens("opt", "softmax.mlir", "-p", "decompose-onnx")[1] == out
+    assert '"func.func"' in irlens("opt", "softmax.mlir", "--generic")[1]
+
+
+def test_opt_and_verify_go_through_every_chunk(irlens):
+    split = f"{SOFTMAX}\n// -----\n{INVALID}"
+    assert irlens("opt", stdin=split)[1].count("func.func") == 2
+    status, _, err = irlens("verify", stdin=split)
+    assert (status, err.partition(" onnx")[0]) == (1, "<stdin>:7:3:")
+    assert irlens("verify", "--chunk", "0", stdin=split) == (0, "", "")
+
+
+def test_run_takes_json_and_files_and_writes_results(irlens, tmp_path):
+    status, out, _ = irlens("run", "softmax.mlir", "[[12, 12]]")
+    assert (status, out) == (0, "out0: float16[1, 2]\n[[0.5 0.5]]\n")
+    np.save(tmp_path / "x.npy", [[0, -np.inf]])
+    irlens("run", "-", "x.npy", "-o", "y.npz", stdin=SOFTMAX)
+    assert np.load(tmp_path / "y.npz")["out0"].tolist() == [[1, 0]]
+    assert "seeded" in irlens("run", "softmax.mlir")[2]
+
+
+def test_run_can_blame(irlens):
+    lowered = irlens("opt", "softmax.mlir", "--convert-onnx-to-stablehlo")[1]
+    assert "stablehlo.exponential overflows f16" in irlens("run", "-", "[[12, 12]]", "--analyze", stdin=lowered)[2]
+    assert "No findings" in irlens("run", "-", "[[12, 12]]", "--precision", "f32", stdin=lowered)[2]
+
+
+def test_check_exits_by_its_verdict(irlens, tmp_path):
+    before = corpus("blame/clamp_noop_ignore.mlir")
+    status, out, _ = irlens("check", before, before.with_suffix(".canonicalized.mlir"), "--save", "bug")
+    assert (status, "different" in out, (tmp_path / "bug/inputs.npz").exists()) == (1, True, True)
+    assert irlens("check", before, "-p", "canonicalize")[0] == 0
+    assert irlens("check", "-", "softmax.mlir", stdin=SOFTMAX.replace("onnx.", "unknown."))[0] == 2
+
+
+def test_report_takes_a_module_or_a_log(irlens, tmp_path):
+    assert irlens("report", "softmax.mlir", "-p", "convert-onnx-to-stablehlo", "-i", "[[12, 12]]")[0] == 0
+    assert "overflows f16" in (tmp_path / "report.html").read_text()
+    assert irlens("report", corpus("logs/tosa_failed_pass.log"), "-o", "log.html")[0] == 0
+    assert "linalg" in (tmp_path / "log.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["opt", "missing.mlir"], "cannot read missing.mlir"),
+        (["opt", "softmax.mlir", "--cannonicalize"], "did you mean 'canonicalize'"),
+        (["opt", "softmax.mlir", "-o", "no/such/folder.mlir"], "cannot write"),
+        (["run", "softmax.mlir", "[1, 2]"], "it needs 2 dimensions"),
+        (["run", "softmax.mlir", "[1, 2"], "not JSON"),
+        (["check", "softmax.mlir"], "needs two modules"),
+    ],
+)
+def test_mistakes_get_a_message(irlens, arguments, message):
+    status, _, err = irlens(*arguments)
+    assert (status, message in err) == (2, True)
+
+
+def test_a_failure_leaves_the_output_file_as_it_was_and_prints_no_traceback(tmp_path):
+    (output := tmp_path / "out.mlir").write_text("precious")
+    command = [sys.executable, "-m", "irlens", "opt", "-o", output]
+    done = subprocess.run(command, input="func.func @f(", capture_output=True, text=True)
+    assert (done.returncode, done.stderr.startswith("irlens: <stdin>:1:"), "Traceback" in done.stderr) == (
+        2,
+        True,
+        False,
+    )
+    assert (output.read_text(), list(tmp_path.iterdir())) == ("precious", [output])
+
+
+def test_lessons_are_never_overwritten(tmp_path):
+    first, *_ = copy_lessons(tmp_path)
+    first.write_text("my notes")
+    copy_lessons(tmp_path)
+    assert first.read_text() == "my notes"
