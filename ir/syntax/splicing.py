@@ -108,13 +108,21 @@ class Outline:
         """Some of this module's text, as it would be printed by itself with no locations."""
         return _expanded(_LOCATION.sub("", text) if " loc(" in text else text, self._aliases)
 
-    def says_the_same(self, text: str, other: str, other_outline: "Outline | None" = None) -> bool:
-        if other_outline is None and text == other:
+    def says_the_same(self, text: str, other: str, others: "Outline") -> bool:
+        """Whether they differ only in aliases, locations and the names of values. `other` is part of `others`."""
+        same_aliases = others is self or others.opening == self.opening
+        if same_aliases and text == other:
             return True
         if text.count("\n") != other.count("\n"):
             return False
-        text, other = self.plain(text), (other_outline or self).plain(other)
-        return text == other or _without_names(text) == _without_names(other)
+        is_renamed = False
+        for line, other_line in zip(text.split("\n"), other.split("\n"), strict=True):
+            if line != other_line or not same_aliases:
+                line, other_line = self.plain(line), others.plain(other_line)
+                is_renamed |= line != other_line
+                if line != other_line and _without_names(line) != _without_names(other_line):
+                    return False
+        return not is_renamed or _without_names(self.plain(text)) == _without_names(others.plain(other))
 
     def equals(self, other: "Outline") -> bool:
         mine, theirs = ([each.opening[op_start(each.opening) :], *each.children] for each in (self, other))
@@ -137,12 +145,12 @@ class Outline:
         name, symbol = name_of(part), symbol_of(part)
         if symbol in self._positions:
             return (position := self._positions[symbol]), 0, len(self.children[position])
-        first_lines = re.compile(rf'^( ++)"?{re.escape(name)}(?![\w.])[^\n]*+', re.MULTILINE)
+        first_lines = re.compile(rf'\n( ++)"?{re.escape(name)}(?![\w.])[^\n]*+')
         candidates = [
-            (position, found.start(), _end_of(found))
+            (position, found.start(), _end_of(found) - 1)
             for position, child in enumerate(self.children)
             if symbol in child and name in child
-            for found in first_lines.finditer(child)
+            for found in first_lines.finditer("\n" + child)
         ]
         texts = {place: self.children[place[0]][place[1] : place[2]] for place in candidates}
         candidates = [place for place in candidates if symbol_of(texts[place]) == symbol]
@@ -168,11 +176,15 @@ class Outline:
         child = self.children[position]
         old, new = child[start:end], _indented(part, _indentation(child[start:end]))
         self.children[position] = child[:start] + new + child[end:]
-        return position, not self.says_the_same(old, new)
+        return position, not self.says_the_same(old, new, self)
 
 
 def _expanded(text: str, aliases: dict[str, str]) -> str:
-    return ALIAS_USE.sub(lambda use: aliases.get(use[0], use[0]), text) if aliases else text
+    return (
+        ALIAS_USE.sub(lambda use: aliases.get(use[0], use[0]), text)
+        if aliases and ("#" in text or "!" in text)
+        else text
+    )
 
 
 def _without_names(text: str) -> tuple[list[str], list[int]]:
