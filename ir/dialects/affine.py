@@ -71,11 +71,5 @@ class Apply(Application):
         require(len(self.map.results) == 1, "", "its map must give one result")
 
 
-@affine.op("min", _SYNTAX, results=lambda _: [index])
-class Min(Application):
-    combiner = "minimum"
-
-
-@affine.op("max", _SYNTAX, results=lambda _: [index])
-class Max(Application):
-    combiner = "maximum"
+Min = affine.row("min", Application, _SYNTAX, results=lambda _: [index], combiner="minimum")
+Max = affine.row("max", Application, _SYNTAX, results=lambda _: [index], combiner="maximum")

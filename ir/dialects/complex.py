@@ -48,6 +48,5 @@ for _name, _function in {
     complex_.row(_name, ComplexOp, f"$operands {FASTMATH_SYNTAX} {SAME_TYPE_SYNTAX}", function=_function)
 
 for _name, _function in {"re": function("real"), "im": function("imag"), "abs": functions.absolute}.items():
-    complex_.op(_name, f"$operands {FASTMATH_SYNTAX} attr-dict `:` type($operands)", results=_part_of_operand)(
-        type(_name, (RealResult,), {"function": _function, "__module__": __name__})
-    )
+    _syntax = f"$operands {FASTMATH_SYNTAX} attr-dict `:` type($operands)"
+    complex_.row(_name, RealResult, _syntax, results=_part_of_operand, function=_function)

@@ -99,9 +99,8 @@ def _booleans_like_operand(draft: Draft) -> list[Type]:
 
 
 for _test in (*map(function, ("isfinite", "isinf", "isnan")), Function("isnormal", "isnormal({})", _is_normal)):
-    math.op(_test.name, f"$operands {FASTMATH_SYNTAX} attr-dict `:` type($operands)", results=_booleans_like_operand)(
-        type(_test.name, (Classification,), {"function": _test, "__module__": __name__})
-    )
+    _syntax = f"$operands {FASTMATH_SYNTAX} attr-dict `:` type($operands)"
+    math.row(_test.name, Classification, _syntax, results=_booleans_like_operand, function=_test)
 
 
 class FloatFunction(OpView):

@@ -140,13 +140,6 @@ def _twice_the_operand(draft: Draft) -> list[Type]:
 
 for _name, _subtracts in (("addui_extended", False), ("subui_extended", True)):
     arith.row(_name, WithCarry, "$lhs `,` $rhs attr-dict `:` type(results)", subtracts=_subtracts)
-
-
-@arith.op("mului_extended", "$lhs `,` $rhs attr-dict `:` same-type($lhs, $rhs)", results=_twice_the_operand)
-class MulUIExtended(WideProduct):
-    is_signed = False
-
-
-@arith.op("mulsi_extended", "$lhs `,` $rhs attr-dict `:` same-type($lhs, $rhs)", results=_twice_the_operand)
-class MulSIExtended(WideProduct):
-    is_signed = True
+for _name, _is_signed in (("mului_extended", False), ("mulsi_extended", True)):
+    _syntax = "$lhs `,` $rhs attr-dict `:` same-type($lhs, $rhs)"
+    arith.row(_name, WideProduct, _syntax, results=_twice_the_operand, is_signed=_is_signed)

@@ -16,6 +16,7 @@ from ..base import Dialect, OpView
 from ..formulas import block_formula
 from ..machine import Machine
 from ..spellings import AFFINE_MAP
+from ..tensor.base import require_ranked
 from .loops import LoopNest
 
 linalg = Dialect("linalg")
@@ -72,6 +73,7 @@ class Structured(OpView):
         results, operands = results_of(self.outs), self.op.operands
         kinds = {type(each) for each in self.op.operand_types if isinstance(each, TensorType | MemRefType)}
         require(len(kinds) <= 1, "", "its operands must be tensors or memrefs, not some of each")
+        require_ranked(*operands)
         self.check()
         require(len(self.maps) == len(operands), "", f"needs an indexing map for each of {len(operands)} operands")
         lengths = self._loop_lengths()

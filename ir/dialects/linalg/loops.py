@@ -11,10 +11,10 @@ import numpy as np
 from ...core.affine import AffineMap, Dimension
 from ...core.attributes import IntAttr
 from ...core.ops import Block, Op, Value
-from ...core.types import IntType, Type, i1
+from ...core.types import FloatType, IntType, Type, i1
 from ...kernels import functions, reductions
 from ...kernels.functions import Function
-from ...kernels.sums import Sum, add_up
+from ...kernels.sums import Sum, add_up, is_narrow
 from ...limits import enforce
 from ...numerics import Array
 from ..base import view_of
@@ -43,13 +43,30 @@ class Fold:
         order = [*kept, *reduced]
         terms = tuple(x.transpose(order) for x in (machine.xp.broadcast_to(first, spread), *others))
         start = start.transpose(order).reshape([lengths[loop] for loop in kept])
-        if not others:
+        if self.function is functions.multiply:
+            total = _product(machine, terms[0], len(reduced), start, element)
+        elif not others:
             total = reductions.reduce(machine, self.function, terms[0], range(len(kept), len(order)), start, element)
         elif isinstance(element, IntType):
             total = add_up(machine, Sum(terms, len(reduced), element)) + start
         else:
             total = add_up(machine, Sum(terms, len(reduced), element, element, start))
         return total.reshape([*start.shape, *[1] * len(reduced)]).transpose(np.argsort(order).tolist())
+
+
+def _product(machine: Machine, x: Array, reduced: int, start: Array, element: Type) -> Array:
+    """Over the last axes. A narrow float is its own accumulator, so each step rounds."""
+    if (
+        isinstance(element, FloatType)
+        and is_narrow(machine.format_of(element))
+        and machine.numerics.accumulate != "wide"
+    ):
+
+        def step(totals: list[Array], factors: list[Array]) -> list[Array]:
+            return [machine.settle(totals[0] * factors[0], element)]
+
+        return reductions.fold_in_order(step, [start], [x], reduced)[0]
+    return machine.xp.concatenate([start[..., None], x.reshape(*start.shape, -1)], axis=-1).prod(axis=-1)
 
 
 def _function_of(op: Op | None) -> Function | None:
@@ -130,7 +147,7 @@ class LoopNest:
         if last is None or function is None or uses[total] != 1 or total not in last.operands:
             return None
         is_signed_boolean = total.type == i1 and function not in (functions.and_, functions.or_)
-        if is_signed_boolean or not reductions.can_reduce(function, total.type):
+        if is_signed_boolean or not (function is functions.multiply or reductions.can_reduce(function, total.type)):
             return None
         (term,) = (operand for operand in last.operands if operand is not total)
         if function is functions.add and _function_of(used_once.get(term)) is functions.multiply:

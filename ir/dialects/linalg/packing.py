@@ -117,5 +117,5 @@ def _dest_if_tensor(draft: Draft) -> list[Type]:
 
 _PACK_SYNTAX = f"$source (`padding_value` `(` $padding_value^ `:` type($padding_value) `)`)? {_TILING_SYNTAX}"
 for _dialect in (linalg, tensor):
-    _dialect.op("pack", _PACK_SYNTAX, results=_dest_if_tensor)(type("Pack", (Pack,), {}))
-    _dialect.op("unpack", f"$source {_TILING_SYNTAX}", results=_dest_if_tensor)(type("Unpack", (Unpack,), {}))
+    _dialect.row("pack", Pack, _PACK_SYNTAX, results=_dest_if_tensor)
+    _dialect.row("unpack", Unpack, f"$source {_TILING_SYNTAX}", results=_dest_if_tensor)

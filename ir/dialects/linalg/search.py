@@ -121,6 +121,8 @@ def _fact_of(op: Op, operands: list[Fact], ranks: dict[Value, int], totals: Sequ
         return operands[1] if operands[0] else operands[2]
     if view.function in _LOGIC and len(operands) == 2 and all(isinstance(operand, bool) for operand in operands):
         return bool(_LOGIC[view.function](*operands))
+    if view.function is functions.and_ and False in operands:
+        return False
     if len(ranked) != 2 or len(operands) != 2:
         return None
     if view.function in _EXTREMES:

@@ -29,6 +29,7 @@ class Convolution(Product):
             return dict.fromkeys(self._spatial, 1)
         fits = (given.type.dims, given.type.element) == ((len(self._spatial),), i64) and given.data is not None
         require(fits, "", f"its {name} must be {len(self._spatial)} numbers of type i64")
+        require(given.array.min() > 0, "", f"its {name} must be positive")
         return dict(zip(self._spatial, given.array.tolist(), strict=True))
 
     @property

@@ -4,11 +4,18 @@ import numpy as np
 
 from ...core.constraints import require
 from ...core.ops import Value
+from ...core.types import ShapedType
 from ...numerics import Array
 from ..base import Dialect
 from ..machine import Machine
 
 tensor = Dialect("tensor")
+
+
+def require_ranked(*values: Value) -> None:
+    for value in values:
+        is_unranked = isinstance(value.type, ShapedType) and value.type.dims is None
+        require(not is_unranked, "", f"{value.name} must have a rank, but is {value.type}")
 
 
 def require_same_element(a: Value, b: Value) -> None:

@@ -16,7 +16,7 @@ from ..formulas import block_formula
 from ..lanes import counter, only_where
 from ..machine import Machine
 from ..spellings import DYNAMIC, known, resolved
-from .base import require_same_element, tensor
+from .base import require_ranked, require_same_element, tensor
 
 Yield = tensor.row("yield", Terminator, TERMINATOR_SYNTAX, parents=("tensor.generate", "tensor.pad"))
 
@@ -31,6 +31,7 @@ class Sized(OpView):
         return [DYNAMIC if size is None else size for size in self.result.tensor.shape]
 
     def verify(self) -> None:
+        require_ranked(self.result)
         known(self._static_sizes, self.dynamicSizes, "dynamic sizes")
 
     def result_shape(self, machine: Machine, sizes: Sequence[Array]) -> list[int]:
@@ -121,6 +122,7 @@ class Pad(OpView):
     segmented = moves_data = True
 
     def infer(self) -> Type:
+        require_ranked(self.source, *self.op.results)
         source = self.source.tensor
         lows, highs = known(self.static_low, self.low, "low"), known(self.static_high, self.high, "high")
         require(len(lows) == len(highs) == source.rank, "", f"needs {source.rank} paddings on each side")

@@ -14,10 +14,11 @@ from ..families import INTEGERS
 from ..lanes import checked_index
 from ..machine import Machine
 from ..spellings import require_indices
-from .base import require_same_element, tensor, writable_copy
+from .base import require_ranked, require_same_element, tensor, writable_copy
 
 
 def require_position(whole: Value, indices: Sequence[Value]) -> None:
+    require_ranked(whole)
     require_indices(indices)
     require(len(indices) == whole.rank, "", f"{whole.type} needs {whole.rank} indices, but got {len(indices)}")
 
@@ -64,6 +65,7 @@ class Insert(OpView):
 
 def _check_slices(whole: Value, indices: Value, axes: Sequence[int], slices: Value) -> None:
     """`slices` has a slice of `whole` for each row of `indices`, with `axes` dropped or of size 1."""
+    require_ranked(whole, indices, slices)
     require_same_element(whole, slices)
     INTEGERS.require(indices)
     increasing = bool(axes) and list(axes) == sorted(set(axes)) and whole.tensor.has_axes(axes)

@@ -18,7 +18,7 @@ from ..families import INTEGERS
 from ..lanes import checked_index
 from ..machine import Machine
 from ..spellings import DYNAMIC, known, require_indices, resolved
-from .base import require_same_element, tensor
+from .base import require_ranked, require_same_element, tensor
 
 Groups = Annotated[tuple[tuple[int, ...], ...], ListOf(Integers(listed=True))]
 CAST_SYNTAX = "$source attr-dict `:` type($source) `to` type(results)"
@@ -126,6 +126,7 @@ class CollapseShape(OpView):
     moves_data = True
 
     def infer(self) -> Type:
+        require_ranked(self.src, *self.op.results)
         return self.src.tensor.with_shape(collapsed(self.src.shape, self.reassociation))
 
     def evaluate(self, machine: Machine, x: Array) -> Array:
@@ -148,6 +149,7 @@ class ExpandShape(OpView):
         return self.static_output_shape
 
     def verify(self) -> None:
+        require_ranked(self.src, self.result)
         require_same_element(self.src, self.result)
         sizes = known(self._static_sizes, self.output_shape, "output sizes")
         require(
@@ -175,6 +177,7 @@ class Concat(OpView):
 
     def infer(self) -> Type:
         require(self.inputs, "", "needs at least one input")
+        require_ranked(*self.inputs, *self.op.results)
         type = self.inputs[0].tensor
         require(type.has_axes([self.dim]), "", f"{self.dim} is not an axis of {type}")
         for value in self.inputs:

@@ -14,7 +14,7 @@ from ...syntax.fields import Ints
 from ..base import OpView, Surroundings
 from ..machine import Machine
 from ..spellings import known, resolved
-from .base import require_same_element, tensor, writable_copy
+from .base import require_ranked, require_same_element, tensor, writable_copy
 
 SLICE_SYNTAX = """`` custom<Mixed>($offsets, $static_offsets) custom<Mixed>($sizes, $static_sizes)
     custom<Mixed>($strides, $static_strides) attr-dict"""
@@ -41,6 +41,7 @@ class Sliced(OpView):
     segmented = moves_data = True
 
     def check_slice(self, whole: Value, part: Value) -> None:
+        require_ranked(whole, part)
         require_same_element(whole, part)
         offsets = known(self.static_offsets, self.offsets, "offsets")
         sizes = known(self.static_sizes, self.sizes, "sizes")

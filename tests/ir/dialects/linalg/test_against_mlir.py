@@ -108,6 +108,8 @@ named(
 named("map", "map { arith.subf }", [M, M, M], "")
 named("reduce in order", "reduce { arith.subf }", [M, V], "dimensions = [0]")
 named("product", "reduce { arith.mulf }", [M, V], "dimensions = [0]")
+named("wrapping product", "reduce { arith.muli }", [t([3, 4], "i8"), t([4], "i8")], "dimensions = [0]")
+named("narrow product", "reduce { arith.mulf }", [t([3, 3], "f16"), t([3], "f16")], "dimensions = [1]")
 named("unsigned maximum", "reduce { arith.maxui }", [INTS, t([3], "i32")], "dimensions = [1]")
 named("signed maximum of i1", "reduce { arith.maxsi }", [t([9, 2], "i1"), t([9], "i1")], "dimensions = [1]")
 named("broadcast", "broadcast", [M, t([3, 2, 4, 5])], "dimensions = [1, 3]")

@@ -60,6 +60,7 @@ INVALID = {
     "%r = tensor.extract %m[%n] : !m": "needs 2 indices",
     "%r = tensor.concat dim(1) %m, %s : (!m, !s) -> tensor<3x8xf32>": "differ in dimension 0",
     "%r = tensor.pad %v low[1] high[0] { ^bb0(%k: index): tensor.yield %x : f32 } : !v to !v": "tensor<5xf32>",
+    "%u = tensor.cast %v : !v to tensor<*xf32>  %r = linalg.exp ins(%u : tensor<*xf32>) outs(%v : !v) -> !v": "a rank",
     "%r = tensor.from_elements %x : !v": "for each element",
     "%r = arith.addi %x, %x : f32": "must hold signless integers",
     "%r = arith.extsi %z : i32 to i8": "wider than",
