@@ -11,7 +11,7 @@ from ..core.attributes import Attribute, Dictionary, Elements, IntAttr
 from ..core.constraints import Invalid, Unranked
 from ..core.locations import Location
 from ..core.module import Module
-from ..core.ops import Op, Region, Value
+from ..core.ops import Op, Region, Value, types_of
 from ..core.schema import SCHEMAS, fields_of
 from ..core.shapes import most_specific, types_agree
 from ..core.types import UNKNOWN, TensorType, Type, tensor
@@ -114,7 +114,6 @@ class GraphImporter:
         build = scope.build
         if name not in scope.values:
             if not name:
-                build.location = None
                 scope.values[name] = build(NoValue, value=True)
             elif name in scope.initializers:
                 build.location = Location("name", name)
@@ -181,15 +180,12 @@ class GraphImporter:
 
     def _add_op(self, node: NodeProto, operands: Sequence[Value], scope: Scope, location: Location) -> Sequence[Value]:
         build, opset = scope.build, scope.opsets.get("", 1)
-        build.location = location
-        if node.op_type == "Constant" and not domain_of(node.domain):
-            for attribute in (each for each in node.attribute if each.name == "value"):
-                return [self._constant(attribute.t, build)]
+        name = f"onnx.{node.domain}.{node.op_type}" if domain_of(node.domain) else name_in_opset(node.op_type, opset)
+        if name == "onnx.Constant" and [attribute.name for attribute in node.attribute] == ["value"]:
+            build.location = location
+            return [self._constant(node.attribute[0].t, build)]
         attributes, regions = self._attributes(node, scope)
-        name = name_in_opset(node.op_type, opset)
-        if domain_of(node.domain):
-            name = f"onnx.{node.domain}.{node.op_type}"
-        types = self._expected_types(node, operands, scope)
+        types = _expected_types(node, operands, regions, scope)
         build.location = location
         op = Op(name, tuple(operands), tuple(map(Value, types)), Dictionary(attributes), tuple(regions))
         if (results := current_form(op, build)) is not None:
@@ -200,7 +196,6 @@ class GraphImporter:
                 name += f"V{opset}"  # a version with attributes that we would ignore stays unknown
             elif not any(each.is_variadic for each in fields.operands):
                 operands = [*operands, *(self._value("", scope) for _ in fields.operands[len(operands) :])]
-        build.location = location
         return build.raw(name, operands, types, attributes, regions).results
 
     def _attributes(self, node: NodeProto, scope: Scope) -> tuple[dict[str, Attribute], list[Region]]:
@@ -217,21 +212,22 @@ class GraphImporter:
             attributes["to"] = ELEMENT_TYPES.get(to.value, to)
         return attributes, regions
 
-    @staticmethod
-    def _expected_types(node: NodeProto, operands: Sequence[Value], scope: Scope) -> list[Type]:
-        """What the standard infers, or the model declares. Failing both, its results are taken to be like its input."""
-        schema = schema_of(node, scope.opsets)
-        inferred = standard_types(node, schema, operands) if schema else {}
-        guess = next(
-            (type.with_shape(None) for type in (x.type for x in operands) if isinstance(type, TensorType)), UNKNOWN
-        )
 
-        def expected(name: str) -> Type:
-            told = [type for type in (inferred.get(name), scope.declared.get(name)) if type not in (None, UNKNOWN)]
-            ranked = (type for type in told if isinstance(type, TensorType) and type.dims is not None)
-            return next(itertools.chain(ranked, filter(None, told)), guess)
+def _expected_types(node: NodeProto, operands: Sequence[Value], regions: Sequence[Region], scope: Scope) -> list[Type]:
+    """What the standard infers, or the model declares. Failing both, a result is taken to hold what the node's own
+    graph yields for it, or else what its first operand holds."""
+    schema = schema_of(node, scope.opsets)
+    inferred = standard_types(node, schema, operands) if schema else {}
+    yielded = regions[0].block.yielded[-len(node.output) :] if regions else ()
 
-        return [expected(name) if name else NONE for name in node.output]
+    def expected(position: int, name: str) -> Type:
+        told = [type for type in (inferred.get(name), scope.declared.get(name)) if type and type != UNKNOWN]
+        ranked = [type for type in told if isinstance(type, TensorType) and type.dims is not None]
+        alike = types_of([*yielded[position : position + 1], *operands])
+        guessed = [type.with_shape(None) for type in alike if isinstance(type, TensorType)]
+        return [*ranked, *told, *guessed, UNKNOWN][0]
+
+    return [expected(position, name) if name else NONE for position, name in enumerate(node.output)]
 
 
 def _with_arguments(node: NodeProto, arguments: Mapping[str, AttributeProto]) -> NodeProto:

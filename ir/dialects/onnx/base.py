@@ -5,7 +5,8 @@ from typing import Annotated, TypeAlias, TypeVar
 
 from ...core.attributes import Elements
 from ...core.constraints import Invalid, require
-from ...core.ops import Value
+from ...core.ops import Op, Value
+from ...core.schema import REQUIRED, fields_of
 from ...core.shapes import is_unique
 from ...core.types import FLOAT_TYPES, ComplexType, Dim, IntType, OpaqueType, Shape, Type, f32, f64, i1
 from ...numerics import Array
@@ -41,6 +42,15 @@ class OnnxOp(OpView):
     """An optional operand is left out either by ending the list early or by passing a `none`; so is a result."""
 
     has_properties = False
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op)
+        if NONE in op.operand_types:
+            for field in fields_of(type(self)).operands:
+                is_left_out = field.is_variadic or (
+                    field.default is REQUIRED and not present(getattr(self, field.name))
+                )
+                require(not is_left_out, "", f"its operand {field.key} cannot be left out")
 
     def ints_of(self, operand: Value | None) -> tuple[int, ...] | None:
         """What an operand such as `axes` holds: nothing if it is left out, and None if only a run can tell."""

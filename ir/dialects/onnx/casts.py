@@ -7,7 +7,7 @@ from ...core.types import FloatType, IntType, Type, f32
 from ...kernels.conversions import convert, saturate
 from ...numerics import F64, Array, FloatFormat
 from ...syntax.fields import Text, TypeField
-from ..families import BOOLEANS, FLOATS
+from ..families import BOOLEANS, FLOATS, INTEGERS
 from ..machine import Machine
 from .base import (
     NUMBERS,
@@ -135,7 +135,8 @@ class QuantizeLinear(LinearQuantization):
     def infer(self) -> Type:
         NUMBERS.require(self.x)
         NUMBERS.require(self.scale)
-        require(NUMBERS.includes(self.target), "", f"cannot quantize to {self.target}")
+        is_narrow_float = isinstance(self.target, FloatType) and self.target.bits <= 8
+        require(is_narrow_float or INTEGERS.includes(self.target), "", f"cannot quantize to {self.target}")
         return self.x.tensor.with_element(self.target)
 
     def evaluate(self, machine: Machine, x: Array, scale: Array, zero_point: Array | None) -> Array:

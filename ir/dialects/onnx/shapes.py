@@ -287,12 +287,14 @@ class Tile(OnnxOp):
     moves_data = True
 
     def result_shape(self, shape: Shape, repeats: Sequence[int]) -> Shape:
-        require(len(repeats) == len(shape), "", f"it needs {len(shape)} repeats, one for each axis")
         require_sizes(repeats)
         return tuple(size_of(pair) for pair in zip(shape, repeats, strict=True))
 
     def infer(self) -> Type:
         input, repeats = self.input.tensor, self.ints_of(self.repeats)
+        require(
+            dims_agree(length_of(self.repeats), input.rank), "", f"it needs {input.rank} repeats, one for each axis"
+        )
         return input.with_shape(
             unknown_shape(input.rank) if repeats is None else self.result_shape(input.shape, repeats)
         )

@@ -19,6 +19,7 @@ from .base import (
     common_element,
     length_of,
     onnx,
+    present,
     read_ints,
     require_choice,
     require_scalar,
@@ -79,6 +80,8 @@ class Split(OnnxOp):
     def infer(self) -> Sequence[Type]:
         input, axis = self.input.tensor, axis_in(self.input.rank, self.axis)
         lengths = self.lengths(input.shape[axis], self.ints_of(self.split))
+        if given := present(self.split):
+            require(length_of(given) in (None, 0, len(lengths)), "", f"{given.name} needs one length for each result")
         return [input.with_shape(with_size(input.shape, axis, length)) for length in lengths]
 
     def evaluate(self, machine: Machine, x: Array, given: Array | None) -> list[Array]:
@@ -123,6 +126,9 @@ class Slice(OnnxOp):
         return None if axes is None or count is None else axes_in(self.data.rank, axes or range(count))
 
     def infer(self) -> Type:
+        counts = {length_of(bound) for bound in self.op.operands[1:3]}
+        counts |= {length_of(given) or None for given in map(present, (self.axes, self.steps)) if given}
+        require(len(counts - {None}) <= 1, "", "its bounds must have the same length")
         shape, cuts, axes = list(self.data.shape), self.known_cuts(), self.known_axes()
         for axis in range(len(shape)) if axes is None else axes:
             length = shape[axis]

@@ -1,6 +1,6 @@
 """Lowers the ops that cut, join, pad, gather and scatter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
 from ....core.ops import Value
@@ -59,38 +59,55 @@ def lower_split(op: Split, build: RuleBuilder) -> Outcome:
     return [sliced(build, x, with_size(origin, axis, start), with_size(sizes, axis, end)) for start, end in bounds]
 
 
-def _from_start(build: Builder, index: Size, length: Size) -> Size:
-    if isinstance(index, int):
-        return combined(build, stablehlo.Add, length, index) if index < 0 else index
-    value = size_value(build, index)
-    counted_back = size_value(build, combined(build, stablehlo.Add, value, length))
-    return build(stablehlo.Select, compared(build, value, "LT", 0), counted_back, value)
+def _if_negative(build: Builder, tested: Size, then: Callable[[], Size], otherwise: Size) -> Size:
+    if isinstance(tested, int):
+        return then() if tested < 0 else otherwise
+    is_negative = compared(build, size_value(build, tested), "LT", 0)
+    return build(stablehlo.Select, is_negative, size_value(build, then()), size_value(build, otherwise))
+
+
+def _clamped(build: Builder, low: Size, size: Size, high: Size) -> Size:
+    return combined(build, stablehlo.Maximum, combined(build, stablehlo.Minimum, size, high), low)
+
+
+def _forward_bound(build: Builder, bound: Size, step: Size, length: Size, lowest: int) -> Size:
+    """Counted from the start of the axis, or for a backward step from the start of the reversed axis."""
+
+    def mirrored() -> Size:
+        last = combined(build, stablehlo.Subtract, length, 1)
+        return combined(build, stablehlo.Subtract, last, _clamped(build, lowest, position, last))
+
+    position = _if_negative(build, bound, lambda: combined(build, stablehlo.Add, length, bound), bound)
+    return _if_negative(build, step, mirrored, position)
+
+
+def _facing_forward(build: Builder, x: Value, axis: int, step: Size) -> tuple[Value, Size]:
+    if isinstance(step, int):
+        return build(stablehlo.Reverse, x, dimensions=[axis]) if step < 0 else x, min(abs(step), i64.max)
+    given = size_value(build, step)
+    is_backward = reshaped(build, compared(build, given, "LT", 0), [])
+    turned = build(stablehlo.Select, is_backward, build(stablehlo.Reverse, x, dimensions=[axis]), x)
+    return turned, build(stablehlo.Abs, given)
 
 
 @to_stablehlo.add
 @rule(Slice, exact=True)
 def lower_slice(op: Slice, build: RuleBuilder) -> Outcome:
     """StableHLO's slices take neither negative nor out-of-range bounds, and go backward only after a `reverse`."""
-
-    def clamped(low: Size, size: Size, high: Size) -> Size:
-        return combined(build, stablehlo.Maximum, combined(build, stablehlo.Minimum, size, high), low)
-
-    axes, given_steps = informed(op, build).known_axes(), op.ints_of(op.steps)
-    if axes is None or given_steps is None:
-        return computed("axes or steps")
-    x, limits, steps = op.data, sizes_of(op.data), [1] * op.data.rank
+    if (axes := informed(op, build).known_axes()) is None:
+        return computed("axes")
+    x, limits = op.data, sizes_of(op.data)
     starts: list[Size] = [0] * x.rank
-    bounds = sizes_in(build, op.starts), sizes_in(build, op.ends), given_steps or [1] * len(axes)
+    strides: list[Size] = [1] * x.rank
+    steps = sizes_in(build, given) if (given := present(op.steps)) else []
+    bounds = sizes_in(build, op.starts), sizes_in(build, op.ends), steps or strides[: len(axes)]
     for axis, start, end, step in zip(axes, *bounds, strict=True):
         length = limits[axis]
-        start, end = _from_start(build, start, length), _from_start(build, end, length)
-        if step < 0:
-            x, last = build(stablehlo.Reverse, x, dimensions=[axis]), combined(build, stablehlo.Subtract, length, 1)
-            start = combined(build, stablehlo.Subtract, last, clamped(0, start, last))
-            end = combined(build, stablehlo.Subtract, last, clamped(-1, end, last))
-        starts[axis] = 0 if start == 0 else clamped(0, start, length)
-        limits[axis], steps[axis] = clamped(starts[axis], end, length), min(abs(step), i64.max)
-    return sliced(build, x, starts, limits, steps)
+        start, end = _forward_bound(build, start, step, length, 0), _forward_bound(build, end, step, length, -1)
+        starts[axis] = 0 if start == 0 else _clamped(build, 0, start, length)
+        limits[axis] = _clamped(build, starts[axis], end, length)
+        x, strides[axis] = _facing_forward(build, x, axis, step)
+    return sliced(build, x, starts, limits, strides)
 
 
 @to_stablehlo.add

@@ -49,9 +49,8 @@ def softmax_directly(softmax: Softmax, build: Builder) -> Outcome:
 @rule(SimpleReduction, exact=False)
 def lower_reduction(op: SimpleReduction, build: RuleBuilder) -> Outcome:
     """A reduction is `stablehlo.reduce`, whose body adds in the element type, and then a reshape for `keepdims`."""
-    if (given := informed(op, build).ints_of(op.axes)) is None:
+    if (axes := _axes_of(op, build)) is None:
         return computed("axes")
-    axes = op.reduced_axes(given, op.data.rank)
     return _with_kept_axes(op, build, reduced(build, op.data, op.combiner, axes), axes) if axes else op.data
 
 
@@ -59,15 +58,24 @@ def lower_reduction(op: SimpleReduction, build: RuleBuilder) -> Outcome:
 @rule(ReduceMean, exact=False)
 def lower_mean(op: ReduceMean, build: RuleBuilder) -> Outcome:
     """A mean is a sum, in at least 32 bits, divided by the number of its terms."""
-    if (given := informed(op, build).ints_of(op.axes)) is None:
+    x, axes = op.data, _axes_of(op, build)
+    if axes is None:
         return computed("axes")
-    x, axes = op.data, op.reduced_axes(given, op.data.rank)
     if not axes:
         return x
     total = reduced(build, converted(build, x, averaging_type(x.element)), functions.add, axes)
     count = product(build, [sizes_of(x)[axis] for axis in axes])
     mean = build(stablehlo.Divide, total, spread_size(build, count, total.element, sizes_of(total)))
     return _with_kept_axes(op, build, converted(build, mean, x.element), axes)
+
+
+def _axes_of(op: Reduction, build: RuleBuilder) -> list[int] | None:
+    """Axes that are computed may still show as the 1s of a declared result."""
+    if (given := informed(op, build).ints_of(op.axes)) is not None:
+        return op.reduced_axes(given, op.data.rank)
+    if not op.keepdims or not op.result.tensor.is_static:
+        return None
+    return [axis for axis, size in enumerate(op.result.shape) if size == 1]
 
 
 def _with_kept_axes(op: Reduction, build: Builder, result: Value, axes: Sequence[int]) -> Value:

@@ -173,16 +173,15 @@ def counting(build: Builder, axis: int, sizes: Sequence[Size], element: Type = i
 
 
 def sliced(
-    build: Builder, x: Value, starts: Sequence[Size], limits: Sequence[Size], steps: Sequence[int] | None = None
+    build: Builder, x: Value, starts: Sequence[Size], limits: Sequence[Size], steps: Sequence[Size] | None = None
 ) -> Value:
-    steps, first, last = steps or [1] * x.rank, _static(starts), _static(limits)
-    if list(limits) == sizes_of(x) and first == [0] * x.rank and set(steps) <= {1}:
+    bounds = starts, limits, steps or [1] * x.rank
+    first, last, strides = map(_static, bounds)
+    if list(limits) == sizes_of(x) and first == [0] * x.rank and strides == [1] * x.rank:
         return x
-    if first is not None and last is not None:
-        return build(stablehlo.Slice, x, start_indices=first, limit_indices=last, strides=steps)
-    shape = [
-        len(range(start, limit, step)) if isinstance(start, int) and isinstance(limit, int) else None
-        for start, limit, step in zip(starts, limits, steps, strict=True)
-    ]
-    bounds = [extents(build, each) for each in (starts, limits, steps)]
-    return build(stablehlo.RealDynamicSlice, x, *bounds, result=x.tensor.with_shape(shape))
+    if first is not None and last is not None and strides is not None:
+        return build(stablehlo.Slice, x, start_indices=first, limit_indices=last, strides=strides)
+    shape = [len(range(*cut)) if cut else None for cut in map(_static, zip(*bounds, strict=True))]
+    return build(
+        stablehlo.RealDynamicSlice, x, *(extents(build, each) for each in bounds), result=x.tensor.with_shape(shape)
+    )
