@@ -11,9 +11,9 @@ from .core.diagnostics import Diagnostic
 from .core.module import Module
 from .core.ops import Block, Op, Value
 from .core.shapes import all_types_agree
-from .core.types import Type, element_of, joined
+from .core.types import FunctionType, OpaqueType, Type, element_of, joined
 from .dialects.attribute_checks import check_attributes
-from .dialects.base import OpView, Surroundings, definition_of
+from .dialects.base import TYPE_NAMES, OpView, Surroundings, definition_of
 
 
 class Stage(StrEnum):
@@ -72,6 +72,7 @@ class Inspection:
     def _inputs(self) -> None:
         op = self.site.op
         check_attributes(op)
+        _check_type_names(op)
         if (definition := definition_of(op)) is None:
             return
         for operand in self.site.undefined:
@@ -106,6 +107,16 @@ def check_view(view: OpView) -> None:
         _check_results(view, inferred_types(view))
     with suppress(Unranked):
         _check_regions(view)
+
+
+def _check_type_names(op: Op) -> None:
+    signature = op.attributes.get("function_type")
+    types = signature.inputs + signature.results if isinstance(signature, FunctionType) else op.result_types
+    for type in types:
+        if isinstance(type, OpaqueType):
+            dialect, _, name = type.text.removeprefix("!").partition("<")[0].partition(".")
+            if dialect in TYPE_NAMES and name not in TYPE_NAMES[dialect]:
+                raise Invalid(f"the dialect {dialect} has no type {type}")
 
 
 def _check_results(view: OpView, inferred: Sequence[Type] | None) -> None:

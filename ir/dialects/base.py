@@ -20,6 +20,8 @@ from .machine import Machine
 View = TypeVar("View", bound="OpView")
 Syntax = str | Form
 LONGEST_SHAPE = 1024
+# The names of a dialect's own types, for each dialect of which irlens knows them all.
+TYPE_NAMES: dict[str, tuple[str, ...]] = {}
 
 
 @dataclass(frozen=True)

@@ -86,3 +86,8 @@ def test_a_constant_operand_is_checked():
     assert irlens.verify(irlens.parse(text)) == []
     (fault,) = irlens.verify(irlens.parse(text.replace("[2, 3]", "[3, 2]")))
     assert fault.op.name == "stablehlo.dynamic_reshape"
+
+
+@pytest.mark.parametrize(("type", "faults"), [("!stablehlo.token", 0), ("!stablehlo.tokn", 1), ("!my.tokn", 0)])
+def test_a_type_that_its_dialect_lacks_is_reported(type, faults):
+    assert len(irlens.verify(irlens.parse(f"func.func private @f() -> {type}"))) == faults

@@ -8,7 +8,7 @@ from ....core.ops import Value
 from ....core.schema import Operand, Operands
 from ....core.types import OpaqueType, TensorType, Type
 from ....syntax.fields import Boolean, Dense, Integers, ListOf, Text
-from ...base import OpView
+from ...base import TYPE_NAMES, OpView
 from ...machine import Machine
 from ..base import stablehlo
 from ..types import ANY_OR_PER_AXIS
@@ -16,6 +16,7 @@ from .base import Channel
 from .exchanges import check_pairs
 from .replica_groups import IdTable
 
+TYPE_NAMES["stablehlo"] = ("token", "future")
 TOKEN_TYPE = OpaqueType("!stablehlo.token")
 TOKEN = ()  # a token carries no data, so at run time it is the empty tuple
 _CHANNEL_TYPES = {"DEVICE_TO_DEVICE": 1, "DEVICE_TO_HOST": 2, "HOST_TO_DEVICE": 3}
