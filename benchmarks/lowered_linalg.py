@@ -33,7 +33,7 @@ def program(op: str, attributes: str, operands: list[str], result: str) -> str:
     arguments = ", ".join(f"{name}: {type}" for name, type in zip(names, types, strict=True) if name != "%zero")
     return f"""func.func @main({arguments}) -> tensor<{result}> {{
       %zero = "tosa.const"() <{{values = dense<0.0> : tensor<1xf32>}}> : () -> tensor<1xf32>
-      %y = "tosa.{op}"({", ".join(names)}) <{{{attributes}}}> : ({", ".join(types)}) -> tensor<{result}>
+      %y = "tosa.{op}"({", ".join(names)}) {{{attributes}}} : ({", ".join(types)}) -> tensor<{result}>
       return %y : tensor<{result}>
     }}"""
 
@@ -54,7 +54,7 @@ def main() -> None:
     print("| Op | First operand | TOSA, ms | Linalg, ms | Ratio |\n|---|---|--:|--:|--:|")
     for op, attributes, operands, result in CASES:
         source = program(op, attributes, operands, result)
-        lowered = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
+        lowered = subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
         shapes = [list(map(int, type.split("x")[:-1])) for type in operands if type != ZERO]
         inputs = [random.standard_normal(shape, np.float32) for shape in shapes]
         (before, expected), (after, found) = timed(source, inputs), timed(lowered, inputs)
