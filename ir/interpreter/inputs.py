@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..array_files import expand_files
 from ..core.module import Module
 from ..core.shapes import shapes_agree
 from ..core.types import ComplexType, FloatType, IntType, QuantType, TensorType, TupleType, Type, element_of, joined
@@ -19,7 +20,7 @@ def argument_types(module: Module, function: str) -> tuple[Type, ...]:
 
 def bind_inputs(module: Module, function: str, inputs: Sequence[Any]) -> list[Any]:
     """Host arrays in the declared dtypes. An input that is already one is not copied, and none is ever written to."""
-    types = argument_types(module, function)
+    types, inputs = argument_types(module, function), expand_files(inputs)
     if len(inputs) == 1 and isinstance(inputs[0], Mapping):
         inputs = _in_order(module, function, inputs[0])
     if len(inputs) != len(types):

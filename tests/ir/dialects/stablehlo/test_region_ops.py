@@ -217,3 +217,8 @@ def test_inputs_may_be_given_by_name(run):
     assert [x.item() for x in run(VALID["while"], {"a1": 3, "a0": -7})] == [5, 3]
     with pytest.raises(irlens.RunError, match="also needs a1"):
         run(VALID["while"], {"a0": 1})
+
+
+def test_inputs_may_be_files(run, tmp_path):
+    np.save(tmp_path / "step.npy", np.float32(3))
+    assert [x.item() for x in run(VALID["while"], -7, tmp_path / "step.npy")] == [5, 3]
