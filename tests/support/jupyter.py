@@ -92,6 +92,7 @@ class Notebook:
         self.page, self.faults, self._lab = self.context.new_page(), [], lab
         self.page.set_default_timeout(PATIENCE_MS)
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
+        self.page.on("console", self._note_message)
         self.page.on("request", self._note_request)
         self.page.goto(f"{lab.url}{path}?token={lab.token}")
         self.page.wait_for_function(
@@ -99,6 +100,11 @@ class Notebook:
         )
         if self.page.locator("#filebrowser").is_visible():
             self.command("application:toggle-left-area")
+
+    def _note_message(self, message):
+        """Our code is loaded from blobs. Jupyter has console errors of its own."""
+        if message.type == "error" and (message.location["url"].startswith("blob:") or "anywidget" in message.text):
+            self.faults.append(message.text)
 
     def _note_request(self, request):
         if not request.url.startswith((self._lab.url, "blob:", "data:")):
