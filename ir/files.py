@@ -87,6 +87,8 @@ def cleaned(text: str) -> str:
         text = _ODD_CHARACTER.sub(lambda found: _PLAIN.get(found[0], found[0]), text)
     if _TIMESTAMP.search(text, 0, _SAMPLED_CHARACTERS):
         text = _TIMESTAMP.sub("", text)
+    if " \n" in text or "\t\n" in text:
+        text = "\n".join([line.rstrip(" \t") for line in text.split("\n")])
     return _inside_fences(text) if "```" in text else text
 
 

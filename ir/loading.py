@@ -75,6 +75,8 @@ def read_bytes(data: bytes, name: str, chunk: int | None = None) -> Module:
     if data.startswith(bytecode.MAGIC):
         return _from_generic_form(bytecode.bytecode_text(data, name), name)
     text = decoded(data)
+    if not text.strip():
+        raise Error(f"{name} is empty")
     if "\0" in text[:_SAMPLED_CHARACTERS]:
         raise Error(f"{name} is a binary file, and neither MLIR bytecode nor an .onnx model")
     return read_source(Source(text, name), chunk)

@@ -6,6 +6,7 @@ operands               all operands
 attr-dict              the attributes that the format does not name; `attr-dict-with-keyword` after "attributes"
 type($a, results)      a list of types for these operands and results; `operands` stands for all of those
 same-type($a, results) one type that they all have
+is-i1($a) is-index($a) no text: these operands have that type, which corrects a guess at an unknown op's result
 functional-type        `(operand types) -> result types`
 short-type             one type for every operand and result where that is true, else the functional type
 ( ... $field^ ... )?   present only if the field is; it starts with a literal, an operand, a symbol or a region
@@ -19,7 +20,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ..core.schema import SEGMENT_SIZES, Field, OpSchema, Role, fields_of
-from ..core.types import Type
+from ..core.types import Type, i1, index
 from . import format_elements as elements
 from .forms import Draft, Form, Unprintable
 from .parser import Parser
@@ -101,6 +102,8 @@ class Format:
                 return elements.TypeList(self.schema, targets)
             case "same-type", _:
                 return elements.SameType(self.schema, targets)
+            case "is-i1" | "is-index", _:
+                return elements.ImpliedType(self.schema, targets, i1 if keyword == "is-i1" else index)
             case "functional-type" | "short-type", _:
                 return elements.Signature(self.schema, may_be_short=keyword == "short-type")
             case _, ["operands"]:

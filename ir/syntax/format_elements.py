@@ -158,6 +158,21 @@ class SameType:
 
 
 @dataclass(frozen=True)
+class ImpliedType:
+    schema: type[OpSchema]
+    targets: Sequence[Target]
+    type: Type
+
+    def read(self, parser: Parser, draft: Draft) -> None:
+        for target in self.targets:
+            for operand in operands_of(draft, self.schema, target):
+                parser.scope.imply(operand, self.type)
+
+    def write(self, printer: Printer, view: Any) -> None:
+        """It has no text."""
+
+
+@dataclass(frozen=True)
 class Signature:
     schema: type[OpSchema]
     may_be_short: bool = False

@@ -67,6 +67,11 @@ class Scope:
         elif value.type is not type and value.type != type and not _may_be_respelled(value.type, type):
             self._scanner.fail(f"{value.name} is {value.type}, but is used here as {type}", offset)
 
+    def imply(self, value: Value, type: Type) -> None:
+        """An op's syntax takes it for granted that `value` has `type`. If it has another, that is for the verifier."""
+        if value.type is UNKNOWN or value in self.guessed:
+            self.declare(value, type, self._scanner.position)
+
     def are_certain(self, values: Iterable[Value]) -> bool:
         return not self.guessed or self.guessed.isdisjoint(values)
 

@@ -36,6 +36,7 @@ AS_PEOPLE_HAVE_THEM = {
     "timestamps": prefixed("2025-03-01T10:20:30.1234567Z "),
     "bracketed times": prefixed("[10:20:30] "),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "trailing spaces": lambda text: text.replace("\n", " \n").encode(),
     "no last newline": lambda text: text.rstrip().encode(),
 }
 
@@ -59,6 +60,7 @@ def test_strings_keep_their_odd_characters_and_errors_their_lines():
 @pytest.mark.parametrize(
     ("contents", "advice"),
     [
+        (b"", "is empty"),
         (LOG.encode(), "irlens.load_log"),
         (b"HloModule jit_f, entry_computation_layout={()->f32[]}\n\nENTRY main {\n}", "XLA's HLO"),
         (b"; ModuleID = 'a.c'\ndefine i32 @main() {\n  ret i32 0\n}", "LLVM IR"),
