@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from ...ir.interpreter import run
 from ...ir.numerics import format_of_dtype
 from ...ir.passes.rules import Rewrite
 from ...ir.syntax.printer import to_text
+from ...ir.writing import write_whole
 from ..timeline import Step
 from .edge_inputs import Inputs, affordable_runs
 from .locating import Parting
@@ -55,16 +57,21 @@ class Divergence:
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write before.mlir and after.mlir, cut down to what shows the difference, inputs.npz and README.md."""
         pair, inputs = self._slice
-        path = Path(folder)
+        path, archive = Path(folder), BytesIO()
+        arrays: dict[str, Any] = {f"arg{place}": _portable(x) for place, x in enumerate(inputs.arrays)}
+        np.savez(archive, **arrays)
+        files = {
+            "before.mlir": to_text(pair.before, locations=False).encode(),
+            "after.mlir": to_text(pair.after, locations=False).encode(),
+            "inputs.npz": archive.getvalue(),
+            "README.md": self._bug_report().encode(),
+        }
         try:
             path.mkdir(parents=True, exist_ok=True)
-            for name, module in (("before", pair.before), ("after", pair.after)):
-                (path / f"{name}.mlir").write_text(to_text(module, locations=False), encoding="utf-8")
-            arrays: dict[str, Any] = {f"arg{place}": _portable(x) for place, x in enumerate(inputs.arrays)}
-            np.savez(path / "inputs.npz", **arrays)
-            (path / "README.md").write_text(self._bug_report(), encoding="utf-8")
         except OSError as error:
-            raise Error(f"cannot write the report to {path}: {error.strerror}") from None
+            raise Error(f"cannot make the folder {path}: {error.strerror}") from None
+        for name, content in files.items():
+            write_whole(path / name, content)
         return path
 
     def _bug_report(self) -> str:

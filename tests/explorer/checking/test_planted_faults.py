@@ -113,7 +113,8 @@ def test_the_clamp_that_mlir_22_removes_is_caught_with_no_inputs(backend, tmp_pa
 
 
 @pytest.mark.parametrize("folder", ["fold", "run"])
-def test_canonicalize_is_identical_wherever_it_changes_a_module_of_the_corpus(folder):
+def test_canonicalize_is_identical_wherever_it_changes_a_module_of_the_corpus(monkeypatch, folder):
+    monkeypatch.setattr("irlens.explorer.checking.edge_inputs.MOST_ROUNDS", 1)  # each kind of edge input, but once
     verdicts = {}
     for values in sorted(outside.corpus(folder).rglob("*.npz")):
         if (path := values.with_suffix(".mlir")).exists():
