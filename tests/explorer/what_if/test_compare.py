@@ -12,7 +12,7 @@ from support.programs import program
 EXP = program("tensor<64xf32>", "%0 = stablehlo.exponential %x : T")
 X = np.linspace(0, 12, 64, dtype=np.float32)
 SUM = program(
-    "tensor<4096xf32>",
+    "tensor<512xf32>",
     """%zero = stablehlo.constant dense<0.0> : tensor<f32>
     %0 = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
         : (T, tensor<f32>) -> tensor<f32>""",
@@ -35,11 +35,11 @@ def test_each_variant_has_its_error_and_its_worst_finding(backend):
 
 
 def test_a_variant_may_be_settings_or_formats_and_settings(backend):
-    wide = {"precision": "f16", "numerics": irlens.Numerics(accumulate="wide")}
-    variants = {"in f16": "f16", "wide": wide, "pairwise": irlens.Numerics(order="pairwise")}
-    compared = compare(SUM, np.ones(4096), variants=variants, backend=backend)
-    assert compared.errors == {"in f16": 0.5, "wide": 0, "pairwise": 0}  # ones stop adding up at 2048 in f16
-    assert compared["in f16"].outputs == [2048]
+    wide = {"precision": "bf16", "numerics": irlens.Numerics(accumulate="wide")}
+    variants = {"in bf16": "bf16", "wide": wide, "pairwise": irlens.Numerics(order="pairwise")}
+    compared = compare(SUM, np.ones(512), variants=variants, backend=backend)
+    assert compared.errors == {"in bf16": 0.5, "wide": 0, "pairwise": 0}  # ones stop adding up at 256 in bf16
+    assert compared["in bf16"].outputs == [256]
 
 
 def test_the_plot_has_a_labelled_bar_for_each_variant():
