@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import ModelProto, ValueInfoProto, load_model_from_string
@@ -24,6 +25,8 @@ def import_model(source: object) -> Module:
         raise Error(f"{what} is not an ONNX model: it has no graph with outputs")
     if not model.opset_import:
         raise Error(f"{what} names no opset, so what its ops mean is not known")
+    if _has_broken_text(model.graph) or any(map(_has_broken_text, model.functions)):
+        raise Error(f"{what} is damaged: a name in it is not UTF-8 text")
     graph, taken = model.graph, set[str]()
     initialized = {initializer.name for initializer in graph.initializer}
     inputs = [info for info in graph.input if info.name not in initialized]
@@ -51,6 +54,21 @@ def _read(path: Path) -> ModelProto:
         raise Error(f"cannot read {path}: {error.strerror}") from None
     except DecodeError:
         raise Error(f"{path} is not an ONNX model, or is cut short") from None
+
+
+def _has_broken_text(message: Any) -> bool:
+    """protobuf gives bytes in place of a string that it cannot decode."""
+    for field in message.DESCRIPTOR.fields:
+        if field.type not in (field.TYPE_STRING, field.TYPE_MESSAGE) or field.name == "doc_string":
+            continue
+        member = getattr(message, field.name)
+        if hasattr(member, "DESCRIPTOR"):
+            items = [member] if message.HasField(field.name) else []
+        else:
+            items = [member] if isinstance(member, str | bytes) else member
+        if any(isinstance(item, bytes) or (not isinstance(item, str) and _has_broken_text(item)) for item in items):
+            return True
+    return False
 
 
 def _description(info: ValueInfoProto) -> Dictionary:

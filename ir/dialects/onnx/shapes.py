@@ -1,27 +1,24 @@
-"""ONNX's ops that read a shape, make a tensor from one, or rearrange a tensor."""
+"""ONNX's ops that read a shape or rearrange a tensor."""
 
 from collections.abc import Sequence
-from math import ceil, isfinite, prod
+from math import prod
 
 import numpy as np
 
-from ...core.attributes import Elements
 from ...core.constraints import require
 from ...core.schema import Operand
 from ...core.shapes import broadcast_shapes, dims_agree, is_permutation, shape_text, without
-from ...core.types import Dim, IntType, Shape, TensorType, Type, f32, i1, i64, tensor
+from ...core.types import Dim, Shape, TensorType, Type, i1, i64, tensor
 from ...errors import RunError
 from ...numerics import Array
-from ...syntax.fields import Dense, IntList, Text
+from ...syntax.fields import IntList, Text
 from ..machine import Machine
 from .base import (
     NONE,
-    NUMBERS,
     Int,
     OnnxOp,
     axes_in,
     axis_in,
-    common_element,
     length_of,
     onnx,
     present,
@@ -82,47 +79,6 @@ class Size(OnnxOp):
 
     def evaluate(self, machine: Machine, x: Array) -> Array:
         return machine.index_array(x.size)
-
-
-@onnx.op("ConstantOfShape")
-class ConstantOfShape(OnnxOp):
-    shape: Operand
-    value: Dense = Elements.of(0, tensor([1], f32))
-    moves_data = True
-
-    def infer(self) -> Type:
-        require(self.value.type.size == 1, "", "its value must be one element")
-        sizes = self.ints_of(self.shape)
-        require_sizes(sizes or ())
-        return TensorType(unknown_shape(length_of(self.shape)) if sizes is None else sizes, self.value.type.element)
-
-    def evaluate(self, machine: Machine, shape: Array) -> Array:
-        return machine.broadcast(machine.constant(self.value).reshape(()), machine.ints(shape))
-
-
-@onnx.op("Range")
-class Range(OnnxOp):
-    start: Operand
-    limit: Operand
-    delta: Operand
-    stash_type: Int = 1
-
-    @staticmethod
-    def count(start: float, limit: float, delta: float) -> int:
-        require(delta != 0 and isfinite((limit - start) / delta), "", f"cannot go from {start} to {limit} by {delta}")
-        return max(int(-((start - limit) // delta)) if isinstance(delta, int) else ceil((limit - start) / delta), 0)
-
-    def infer(self) -> Type:
-        NUMBERS.require(self.start)
-        require_scalar(*self.op.operands)
-        element = common_element(*self.op.operands)
-        bounds = [known.array.item() for known in map(self.known, self.op.operands) if known]
-        return tensor([self.count(*bounds) if len(bounds) == 3 and isinstance(element, IntType) else None], element)
-
-    def evaluate(self, machine: Machine, start: Array, limit: Array, delta: Array) -> Array:
-        count = self.count(*(machine.backend.download(x).item() for x in (start, limit, delta)))
-        machine.check_size([count])
-        return start.reshape(()) + machine.xp.arange(count) * delta.reshape(())
 
 
 @onnx.op("Identity")

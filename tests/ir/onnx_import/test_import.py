@@ -45,6 +45,12 @@ def test_names_and_symbolic_sizes_are_kept(run):
         assert_matches(run(variant, {"x": normal(2, 9)}), [normal(2, 9) @ normal(9, 9)])
 
 
+def test_precision_picks_ops_by_their_nodes_names(backend):
+    proto = model('(float[2] x) => (y) { ["/block/a/Exp"] h = Exp(x)  ["/block/b/Exp"] y = Exp(h) }')
+    analysis = irlens.analyze(irlens.load(proto), [0.3, 0.7], precision={"*/a/*": "bf16"}, backend=backend)
+    assert analysis["%0"].own_error > 1e-4 > analysis["%1"].own_error
+
+
 def test_a_partly_dynamic_shape_keeps_its_constant_sizes():
     proto = model("""(float[n, 6] x) => (y) <int64[2] rest = {2, 3}> {
         first = Shape<end = 1>(x)  shape = Concat<axis = 0>(first, rest)  y = Reshape(x, shape) }""")
@@ -173,8 +179,9 @@ def test_a_proto_has_no_folder_for_external_data(tmp_path):
         (b"func.func @main() { return }", "not an ONNX model"),
         (with_weights().SerializeToString()[:200], "cut short"),
         (model(LINEAR).SerializeToString(), "'w' is used before"),
+        (with_weights().SerializeToString().replace(b"layer", b"la\xffer"), "not UTF-8"),
     ],
-    ids=["empty", "text", "truncated", "undefined"],
+    ids=["empty", "text", "truncated", "undefined", "garbled"],
 )
 def test_a_wrong_file_is_explained(tmp_path, contents, complaint):
     (tmp_path / "model.onnx").write_bytes(contents)

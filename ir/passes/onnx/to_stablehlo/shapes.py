@@ -8,6 +8,7 @@ from ....core.types import IntType, TensorType, f64, i1, i64
 from ....dialects import stablehlo
 from ....dialects.onnx import shapes as onnx
 from ....dialects.onnx.base import NONE, NoValue, axes_in, present
+from ....dialects.onnx.creation import ConstantOfShape, Range
 from ....kernels import functions
 from ...builder import Builder
 from ...rules import Declined, Outcome, RuleBuilder, rule
@@ -52,16 +53,16 @@ def lower_size(op: onnx.Size, build: Builder) -> Outcome:
 
 
 @to_stablehlo.add
-@rule(onnx.ConstantOfShape, exact=True)
-def lower_constant_of_shape(op: onnx.ConstantOfShape, build: RuleBuilder) -> Outcome:
+@rule(ConstantOfShape, exact=True)
+def lower_constant_of_shape(op: ConstantOfShape, build: RuleBuilder) -> Outcome:
     """One value in a given shape is a broadcast."""
     value = reshaped(build, build(stablehlo.Constant, value=op.value), [])
     return spread(build, value, [], _sharpened(sizes_in(build, op.shape), result_of(op, build)))
 
 
 @to_stablehlo.add
-@rule(onnx.Range, exact=False)
-def lower_range(op: onnx.Range, build: RuleBuilder) -> Outcome:
+@rule(Range, exact=False)
+def lower_range(op: Range, build: RuleBuilder) -> Outcome:
     """A range is start + iota × delta."""
     start, limit, delta = (reshaped(build, x, []) for x in op.op.operands)
     count: Size | None = result_of(op, build).shape[0]

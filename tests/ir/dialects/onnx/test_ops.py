@@ -83,6 +83,11 @@ def test_a_cast_saturates_only_to_float8_and_stays_so_when_lowered(run, passes, 
     np.testing.assert_array_equal(y.astype(float), [largest, -largest, largest, np.nan, 1.5])
 
 
+def test_saturation_counts_as_the_casts_own_error(backend):
+    analysis = irlens.analyze(program("Cast", ["1xf32"], "1xf8E4M3FN", "to = f8E4M3FN"), [896], backend=backend)
+    assert analysis["%y"].own_error == pytest.approx(0.5)
+
+
 def test_a_fused_op_rounds_once_and_its_decomposition_at_every_step(run):
     module = program("ReduceL2", ["2xf16"], "1xf16")
     assert run(module, [300, 400])[0].tolist() == [500]
