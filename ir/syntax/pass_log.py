@@ -1,6 +1,6 @@
 """Turns a log's dumps, most of which show one function, into the whole module after each pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from .dumps import Dump
@@ -49,11 +49,15 @@ class _Replay:
         self.version = version
         self._outline = Outline(version.text)
 
+    def is_whole(self, dump: Dump) -> bool:
+        """Whether it shows the whole module, and not a module inside it."""
+        return _is_module(dump) and not self._outline.holds_module(dump.text or "")
+
     def apply(self, dump: Dump, *, even_if_equal: bool = False) -> str:
         """Gives what the pass ran on, or "" for the whole module."""
         if dump.text is None:
             return dump.target
-        if _is_module(dump) and not self._outline.holds_module(dump.text):
+        if self.is_whole(dump):
             if dump.text != self.version.text:
                 earlier, self._outline = self._outline, Outline(dump.text)
                 if even_if_equal or not earlier.equals(self._outline):
@@ -88,17 +92,23 @@ def _first_sightings(dumps: Sequence[Dump]) -> list[Dump]:
 
 def _results_of(dumps: Sequence[Dump]) -> list[Dump]:
     """From dumps made before each pass, those that would have been made after."""
+    replay, shows_whole = _Replay(Version(EMPTY_MODULE, "", 1)), []
+    for dump in dumps:
+        shows_whole.append(replay.is_whole(dump))
+        replay.apply(dump)
+
     results, future = [], _Future()
-    for dump in reversed(dumps):
+    for dump, is_whole in zip(reversed(dumps), reversed(shows_whole), strict=True):
         if not dump.is_before or dump.text is None:
             results.append(replace(dump, is_before=False))
         elif not (future.next and future.next.failure and future.next.pass_name == dump.pass_name):
-            text = future.version_of(dump, dump.text)
+            text = future.module_after(dump.text) if is_whole else future.part_after(dump.text)
             where = future.next or dump
-            target = dump.target if _is_module(dump) else _target_in(dump.text)
-            failure = None if text else NO_RESULT
-            results.append(Dump(dump.pass_name, False, text, where.file, where.line, target, failure))
-        future.prepend(dump)
+            target = dump.target if is_whole else _target_in(dump.text)
+            results.append(
+                Dump(dump.pass_name, False, text, where.file, where.line, target, None if text else NO_RESULT)
+            )
+        future.prepend(dump, is_whole)
     return results[::-1]
 
 
@@ -107,29 +117,40 @@ class _Future:
 
     def __init__(self) -> None:
         self.next: Dump | None = None
+        self._next_is_whole = False
         self._module: Outline | None = None
-        self._parts: dict[tuple[str, str], Dump] = {}
+        self._parts: dict[tuple[str, str], Dump] = {}  # the first of each, latest first
 
-    def prepend(self, dump: Dump) -> None:
-        self.next = dump
-        if dump.text is not None and _is_module(dump):
+    def prepend(self, dump: Dump, is_whole: bool) -> None:
+        self.next, self._next_is_whole = dump, is_whole
+        if dump.text is not None and is_whole:
             self._module, self._parts = Outline(dump.text), {}
         elif dump.text is not None:
-            self._parts[identity_of(dump.text)] = dump
+            self._parts.pop(identity := identity_of(dump.text), None)
+            self._parts[identity] = dump
 
-    def version_of(self, dump: Dump, text: str) -> str | None:
-        """How the op that `dump` shows as `text` looks when it is next seen."""
-        if self.next and _is_module(self.next):
+    def module_after(self, text: str) -> str | None:
+        if self.next and self._next_is_whole:
             return self.next.text
-        if _is_module(dump):
-            return _with_parts(Version(text, dump.file, dump.line), self._parts.values()) if self._parts else None
+        outline = Outline(text)
+        for part in reversed(self._parts.values()):
+            # A part from deeper down may have been through other passes by the time that it is first seen.
+            if part.text and outline.is_for_top_level(part.text):
+                outline.splice(part.text)
+        return outline.text if self._parts else None
+
+    def part_after(self, text: str) -> str | None:
+        """How a part looks when it, or something in it or around it, is next seen."""
+        if self.next is None or self.next.text is None:
+            return None
+        if self._next_is_whole:
+            return self.next.text
+        if identity_of(self.next.text) != identity_of(text):
+            if (outline := Outline(text)).find(self.next.text):
+                outline.splice(self.next.text)
+                return outline.text
+            if seen := Outline(self.next.text).extract(text):
+                return seen
         if part := self._parts.get(identity_of(text)):
             return part.text
         return (self._module.extract(text) or text) if self._module else None
-
-
-def _with_parts(module: Version, parts: Iterable[Dump]) -> str:
-    replay = _Replay(module)
-    for part in parts:
-        replay.apply(part)
-    return replay.version.whole_text()

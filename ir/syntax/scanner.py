@@ -103,6 +103,8 @@ class Scanner:
         """The text inside the brackets that open here."""
         start, depth = self.position, 0
         for found in _BRACKET_OR_SKIPPED.finditer(self.text, start):
+            if found[0].startswith('"') and not STRING.fullmatch(found[0]):
+                self.fail("this string is never closed", found.start())
             depth += (found[0] in CLOSERS) - (found[0] in ")]}>")
             if depth == 0:
                 self.advance_to(found.end())

@@ -18,7 +18,6 @@ _SYMBOL = rf'(?:[\w.]++ (?:[a-z_]++ ){{0,4}}@|"[\w.]++"\([^\n]*?\bsym_name = )({
 _OWN_SYMBOL = re.compile(_SYMBOL)
 _CLOSING_SYMBOL = re.compile(rf"\bsym_name = ({STRING.pattern})")  # generic form, before properties existed
 _CHILD_SYMBOL = re.compile(rf"\n{INDENT}{_SYMBOL}")
-_INNER_SYMBOL = re.compile(rf"\n ++{_SYMBOL}")
 _MENTIONED_SYMBOL = re.compile(r"@[\w$.-]+")
 _VALUE_OR_STRING = re.compile(rf"({SKIPPED_STRING})|(%[\w$.-]++)")
 _CHILD_START = re.compile(rf"\n(?={INDENT}[^\s}}^])")
@@ -49,13 +48,17 @@ def symbol_of(text: str) -> str:
     return found[1].strip('"') if found else ""
 
 
+def _is_function(text: str) -> bool:
+    return name_of(text).endswith("func")
+
+
 def identity_of(text: str) -> tuple[str, str]:
     """What tells a part from the others. Some share a symbol or have none, but differ in the first one inside."""
-    name, symbol = name_of(text), symbol_of(text)
-    if symbol and name.endswith("func"):
+    symbol = symbol_of(text)
+    if symbol and _is_function(text):
         return symbol, ""
     inside = _MENTIONED_SYMBOL.search(text, text.find("\n"))
-    return symbol, f"{name} {inside[0] if inside else ''}"
+    return symbol, f"{name_of(text)} {inside[0] if inside else ''}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +84,12 @@ class Version:
             return version.text
         outline = Outline(version.text)
         children = dict(enumerate(outline.children)) | replaced
-        return "\n".join([outline.opening, *(children[position] for position in sorted(children)), outline.closing])
+        outline.children = [children[position] for position in sorted(children)]
+        return outline.text
 
 
 class Outline:
-    """A module's text, cut at the ops that stand directly in it."""
+    """The text of a module or another op, cut at the ops that stand directly in it."""
 
     def __init__(self, text: str) -> None:
         start = op_start(text)
@@ -93,8 +97,17 @@ class Outline:
         end = last_line.start() if last_line else len(text)
         opening, *self.children = _CHILD_START.split(text[start:end])
         self.opening, self.closing = text[:start] + opening, text[end + 1 :]
-        self._positions = {symbol_of(child): position for position, child in enumerate(self.children)}
-        self._positions.pop("", None)
+        self._positions: dict[str, int] = {}
+        for position, child in enumerate(self.children):
+            # An op may start with a symbol that it only refers to, so a function of that name wins.
+            if (symbol := symbol_of(child)) and (symbol not in self._positions or _is_function(child.lstrip())):
+                self._positions[symbol] = position
+        self._own_symbols = frozenset(self._positions)
+        self._has_nested_module = "builtin.module" in text and bool(_NESTED_MODULE.search(text, start))
+
+    @property
+    def text(self) -> str:
+        return "\n".join([self.opening, *self.children, self.closing])
 
     @cached_property
     def _aliases(self) -> dict[str, str]:
@@ -133,12 +146,15 @@ class Outline:
 
     def holds_module(self, text: str) -> bool:
         """Whether a dumped module is one nested in this one, and not a later version of it."""
-        holders = [child for child in self.children if _NESTED_MODULE.search("\n" + child)]
-        symbols = {symbol.strip('"') for symbol in _CHILD_SYMBOL.findall(text)} if holders else set()
-        if not holders or not symbols.isdisjoint(self._positions):
+        if text.startswith("builtin.module"):  # as `extract` gives it
+            return True
+        if not self._has_nested_module or _NESTED_MODULE.search(text):
             return False
-        inner = {symbol.strip('"') for child in holders for symbol in _INNER_SYMBOL.findall(child)}
-        return not symbols or not symbols.isdisjoint(inner)
+        return self._own_symbols.isdisjoint(symbol.strip('"') for symbol in _CHILD_SYMBOL.findall(text))
+
+    def is_for_top_level(self, part: str) -> bool:
+        """Whether `part` replaces one of the children, or else has nowhere deeper to be."""
+        return symbol_of(part) in self._positions or not any("builtin.module" in child for child in self.children)
 
     def find(self, part: str) -> tuple[int, int, int] | None:
         """Which child holds another version of `part`, and from where to where."""
@@ -154,6 +170,8 @@ class Outline:
         ]
         texts = {place: self.children[place[0]][place[1] : place[2]] for place in candidates}
         candidates = [place for place in candidates if symbol_of(texts[place]) == symbol]
+        if not _is_function(part):
+            candidates = [place for place in candidates if _may_be_versions(texts[place], part)]
         if len(candidates) < 2:
             return next(iter(candidates), None)
         return max(candidates, key=lambda place: _likeness(texts[place], part))
@@ -200,6 +218,12 @@ def _end_of(first_line: re.Match[str]) -> int:
         return first_line.end()
     last_line = re.compile(rf"\n{first_line[1]}\}}[^\n]*+(?<!\{{)").search(first_line.string, first_line.end())
     return last_line.end() if last_line else len(first_line.string)
+
+
+def _may_be_versions(text: str, other: str) -> bool:
+    """Ops with the same name and symbol are different ones if their bodies mention only different symbols."""
+    mine, theirs = (set(_MENTIONED_SYMBOL.findall(each, max(0, each.find("\n")))) for each in (text, other))
+    return not mine or not theirs or not mine.isdisjoint(theirs)
 
 
 def _likeness(text: str, other: str) -> tuple[float, float]:

@@ -15,12 +15,12 @@ from ..core.verbatim import ArgumentSlot, OperandSlot, Piece, RegionSlot
 from ..errors import ParseError
 from .forms import Argument
 from .line_cache import VALUE_USE
-from .scanner import BLANKS, CLOSERS, SKIPPED_STRING, STRING
+from .scanner import BLANKS, CLOSERS, STRING
 
 if TYPE_CHECKING:
     from .parser import Parser
 
-_TOKEN = re.compile(rf"{SKIPPED_STRING}|[-=]>|[<>]=|[#!@^]?[\w$.]+|.")
+_TOKEN = re.compile(r"[-=]>|[<>]=|[#!@^]?[\w$.]+|.")
 _RESULTS = r"%[\w$.-]++(?::[0-9]+)?(?:\s*,\s*%[\w$.-]++(?::[0-9]+)?)*+\s*=\s*+[\"a-zA-Z_]"
 _OP_WITHOUT_RESULTS = r'"[\w.$]++"\s*\(|[a-zA-Z_]\w*+\.[\w.]++(?!\s*[=,])|(?:return|call|module)\b(?!\s*=)'
 _NEXT_OP = re.compile(rf"{_RESULTS}|{_OP_WITHOUT_RESULTS}|[}}^]|[#!][\w$]++\s*=|\{{-#|\Z")
@@ -111,6 +111,9 @@ class _UnknownOp:
         return on_new_line and parser.text[parser.token_end - 1] not in ",=:" and bool(parser.peek(_NEXT_OP))
 
     def _token(self) -> None:
+        if self.parser.at('"'):
+            self.parser.token(STRING, "a string that closes on its line")
+            return
         start, token = self.parser.position, self.parser.token(_TOKEN, "the rest of the op")
         if token in ("<", ">"):
             self._angles = max(0, self._angles + (1 if token == "<" else -1))

@@ -129,13 +129,39 @@ def test_a_late_step_of_a_long_log_opens_by_itself(tmp_path, monkeypatch):
         assert [op.id for op in step.before.walk()] == [op.id for op in step.module.walk()]
 
 
-def test_a_nested_module_replaces_itself_and_not_the_whole(tmp_path):
-    inner = [f"builtin.module {{\n{indented(constant(1, name))}\n}}" for name in ("first", "second")]
-    holders = [f"my.executable private @e{n} {{\n{indented(text)}\n}}" for n, text in enumerate(inner)]
-    whole = "module {\n" + "\n".join(map(indented, [*holders, constant(0)])) + "\n}"
-    dumps = ("After A (a)", whole), ("After B (b)", f"module {{\n{indented(constant(2, 'second'))}\n}}")
-    module = irlens.load_log(written(tmp_path, *dumps))[-1].module
-    assert [op.attributes["value"].value for op in module.walk() if op.name == "arith.constant"] == [1, 2, 0]
+def inner_module(number, name):
+    return f"module {{\n{indented(constant(number, name))}\n}}"
+
+
+def whole_module(first, second):
+    inner = [inner_module(first, "first"), inner_module(second, "second")]
+    holders = [f"my.executable private @e{n} {{\n{indented('builtin.' + text)}\n}}" for n, text in enumerate(inner)]
+    return "module {\n" + "\n".join(map(indented, [*holders, constant(0)])) + "\n}"
+
+
+@pytest.mark.parametrize(
+    "dumps",
+    [
+        [
+            ("After A (a)", whole_module(1, 1)),
+            ("After B (b)", inner_module(2, "second")),
+            ("After C (c)", constant(3, "second")),
+        ],
+        [
+            ("Before A (a)", whole_module(1, 1)),
+            ("Before B (b)", inner_module(1, "second")),
+            ("Before C (c)", constant(2, "second")),
+            ("Before D (d)", whole_module(1, 3)),
+        ],
+    ],
+    ids=["after", "before"],
+)
+def test_a_nested_module_replaces_itself_and_not_the_whole(tmp_path, dumps):
+    constants = {
+        step.name: [op.attributes["value"].value for op in step.module.walk() if op.name == "arith.constant"]
+        for step in irlens.load_log(written(tmp_path, *dumps))
+    }
+    assert [constants[name] for name in "abc"] == [[1, 1, 0], [1, 2, 0], [1, 3, 0]]
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,8 @@ def test_a_long_call_stack_needs_no_recursion():
         ("func.func @f(%x: tensr<4xf32>)", 1, 18, "expected a type, but found 'tensr'"),
         ("#a = 1\n#a = 2", 2, 1, "already defined"),
         ("\n  hello", 2, 3, "expected an op"),
+        ('my.op "open\n', 1, 7, "a string that closes"),
+        ('!a = !my.type<"open\n>', 1, 15, "string is never closed"),
         ("my.op (1,\n2", 1, 7, "never closed"),
         ('%a = "my.op"() : () -> i1\nfunc.func @f() {\n  return %a : i1\n}', 3, 10, "%a is not defined"),
     ],
