@@ -71,7 +71,7 @@ class Jump(Branch):
 
 @cf.op(
     "cond_br",
-    """$condition (`weights` `(` $branch_weights^ `)`)? `,` custom<Successor>($trueDestOperands)
+    """$condition is-i1($condition) (`weights` `(` $branch_weights^ `)`)? `,` custom<Successor>($trueDestOperands)
     `,` custom<Successor>($falseDestOperands) attr-dict""",
 )
 class ConditionalJump(Branch):

@@ -33,7 +33,7 @@ class ThenAndElse:
             write_region(printer, view.elseRegion)
 
 
-@scf.op("if", "$condition custom<ArrowTypes> custom<ThenAndElse> attr-dict")
+@scf.op("if", "$condition is-i1($condition) custom<ArrowTypes> custom<ThenAndElse> attr-dict")
 class If(ControlFlow):
     condition: Operand
     thenRegion: Body

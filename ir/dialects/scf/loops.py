@@ -154,7 +154,7 @@ class While(ControlFlow):
         return machine.run_block(self.before.block, machine.run_block(self.after.block, results))
 
 
-@scf.op("condition", "`(` $condition `)` attr-dict ($args^ `:` type($args))?")
+@scf.op("condition", "`(` $condition is-i1($condition) `)` attr-dict ($args^ `:` type($args))?")
 class Condition(OpView):
     condition: Operand
     args: Operands

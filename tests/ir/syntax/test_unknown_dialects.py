@@ -106,6 +106,11 @@ def test_a_type_that_a_use_has_stated_no_longer_yields():
         irlens.parse(text)
 
 
+def test_a_known_op_is_not_judged_by_a_guess():
+    module = irlens.parse("%a = my.make : f32\n%less = my.compare %a, %a : f32\nscf.if %less {\n}")
+    assert irlens.verify(module) == []
+
+
 def test_an_unknown_dialect_may_spell_one_type_in_two_ways():
     ops = ops_of('%x = "my.make"() : () -> !torch.list<int>\n"my.use"(%x) : (!torch.list<!torch.int>) -> ()')
     assert ops["my.use"].operands == ops["my.make"].results
