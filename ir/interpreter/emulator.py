@@ -21,8 +21,8 @@ MASK_LEVEL = -1e4  # the mildest value that models use to mean "minus infinity"
 class Emulator(Interpreter):
     """An op rounds its float operands and results to the format that `precision` gives it.
 
-    Seeds and masks are spared, or they would be NaN in a format without infinity: a constant or an input that is
-    infinite or at most `MASK_LEVEL` keeps its value where the format is too small for it, and so does whatever
+    Seeds and masks are spared, or they would be NaN in a format without infinity: a constant or a mask input that
+    is infinite or at most `MASK_LEVEL` keeps its value where the format is too small for it, and so does whatever
     stays that far out in the ops that use it.
     """
 
@@ -43,7 +43,8 @@ class Emulator(Interpreter):
             if self.precision and isinstance(value.element, FloatType):
                 choice = self.precision.of_argument(value)
                 self.formats[value] = value.element.format
-                self._note_masks(value, x)
+                if self._has_one_low_level(x):
+                    self._note_masks(value, x)
                 x = self._in_format(value, x, choice if isinstance(choice, FloatFormat) else None)
                 self.formats[value] = choice if isinstance(choice, FloatFormat) else value.element.format
             narrowed.append(x)
@@ -101,7 +102,8 @@ class Emulator(Interpreter):
             return x
         format = chosen or value.element.format
         if value not in self.formats:  # a block's argument, or the result of a call or a loop
-            self._note_masks(value, x)
+            if self._masks:
+                self._note_masks(value, x)
         elif format.holds(self.formats[value]) and (format.has_infinity or format == self.formats[value]):
             return x
         outer, self._spares_masks = self._spares_masks, value in self._masks
@@ -110,6 +112,11 @@ class Emulator(Interpreter):
                 return self.round(x, format)
         finally:
             self._spares_masks = outer
+
+    def _has_one_low_level(self, x: Array) -> bool:
+        """A mask repeats one number; an input with several that low holds data, which may overflow."""
+        low = x[(x <= MASK_LEVEL) & (x > -inf)]
+        return not low.size or bool(low.min() == low.max())
 
     def _note_masks(self, value: Value, x: Array) -> None:
         if hasattr(x, "shape") and bool(((x <= MASK_LEVEL) | (x == inf)).any()):
