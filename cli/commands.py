@@ -2,13 +2,12 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..explorer import checking
 from ..explorer.analysis import analyze
+from ..explorer.analysis.effects import arrays_in
 from ..explorer.inputs import seeded_inputs
 from ..explorer.timeline import pipeline
 from ..ir import interpreter, verifier
@@ -74,17 +73,13 @@ def run(options: Namespace) -> int:
     else:
         results = interpreter.run(module, *inputs, **settings)
     _say(settings["numerics"])
-    arrays = {f"out{position}": np.asarray(result) for position, result in enumerate(_flattened(results))}
+    arrays = {f"out{position}": np.asarray(result) for position, result in enumerate(arrays_in(results))}
     if options.output:
         write_whole(options.output, npz_bytes(arrays))
     for name, array in arrays.items() if not options.output else ():
         shown = array.astype(np.float32) if array.itemsize < 4 and format_of_dtype(array.dtype) else array
         print(f"{name}: {array.dtype.name}{list(array.shape)}\n{shown}")
     return 0
-
-
-def _flattened(results: Sequence[Any]) -> list[Any]:
-    return [each for result in results for each in (_flattened(result) if isinstance(result, tuple) else [result])]
 
 
 def check(options: Namespace) -> int:

@@ -29,8 +29,14 @@ class Effect:
     size: int = 0
 
 
+def arrays_in(results: Sequence[Any]) -> list[Array]:
+    """With tuples opened, and without tokens and the like."""
+    opened = (arrays_in(result) if isinstance(result, tuple) else [result] for result in results)
+    return [x for members in opened for x in members if hasattr(x, "shape")]
+
+
 def effect_on(xp: Any, outputs: Sequence[Array], references: Sequence[Array]) -> Effect:
-    pairs = [(x, y) for x, y in zip(outputs, references, strict=True) if hasattr(x, "shape")]
+    pairs = list(zip(arrays_in(outputs), arrays_in(references), strict=True))
     if any(x.shape != y.shape for x, y in pairs):
         return Effect(math.inf)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...ir.numerics import Array
-from .effects import Effect, effect_on, outputs_with
+from .effects import Effect, arrays_in, effect_on, outputs_with
 from .records import Record, Sample, Site
 from .sentences import cause_and_remedy, consequence
 from .setup import Setup
@@ -47,7 +47,7 @@ def find(
 ) -> list[Finding]:
     xp = setup.backend.xp
     overall = effect_on(xp, outputs, references)
-    has_specials = any(x.dtype.kind in "fc" and not bool(xp.isfinite(x).all()) for x in outputs if hasattr(x, "shape"))
+    has_specials = any(x.dtype.kind in "fc" and not bool(xp.isfinite(x).all()) for x in arrays_in(outputs))
     suspects = [each for each in suspects_among(records) if has_specials or overall.error > each.threshold]
     suspects = suspects[:MOST_SUSPECTS_TRIED]
     samples = _samples_of(setup, suspects)

@@ -58,8 +58,13 @@ def _overflow(record: Record, format: FloatFormat) -> tuple[str, str]:
             f"its inputs reach {number(record.operand_peak)}, and the limit is {number(math.log(format.largest), 4)}"
         )
         return f"{where}: {limits}.", "Subtract the maximum before taking the exponential."
+    if function is None and 0 < counts.peak <= format.largest:  # it narrows by itself, as reduce_precision does
+        elements = f"{_share(counts.overflow, counts.size)} elements"
+        return f"overflows the range that it narrows to, in {elements}.", "Scale its operands down first."
     reach = (
-        f"the exact values reach {number(counts.peak)}" if counts.peak > format.largest else "the values are too large"
+        f"the exact values reach {number(counts.peak)}"
+        if counts.peak > format.largest
+        else "the values are too large even for f64"
     )
     if record.view and len(record.view.op.operands) == 1 and function is None and not record.view.op.regions:
         return f"{where}: {reach}, and {largest}.", "Narrow the value later, once it is small again, or scale it first."
@@ -100,7 +105,10 @@ def _cancellation(record: Record, format: FloatFormat) -> tuple[str, str]:
 
 def _accumulator(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[str, str]:
     record = suspect.record
-    accumulator = record.accumulator or suspect.format
+    if (accumulator := record.accumulator) is None:
+        steps, drift = len(record.errors_by_iteration), percent(suspect.alarm)
+        cause = f"keeps a running total in {suspect.format}, which stalls: after {steps:,} steps it is off by {drift}."
+        return cause, "Keep the total in f32."
     adds = f"adds {record.terms:,} terms in an accumulator of type {accumulator}"
     trace = (
         running_total(setup, record, sample, None)

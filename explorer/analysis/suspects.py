@@ -16,6 +16,8 @@ Kind = Literal[
 ]
 LEAST_AMPLIFICATION = 8  # three bits lost
 NEGLIGIBLE = 1e-4
+LEAST_ROUNDING_ERROR = 1e-12  # a smaller one means that a mask's huge values swamp the measure
+FEWEST_STEPS_TO_STALL = 8
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,22 @@ def _suspicions(record: Record, format: FloatFormat) -> Iterable[Suspect]:
         yield Suspect(record, format, "accumulator overflow" if is_in_sum else "overflow", math.inf)
     elif in_narrow_sum and own > NEGLIGIBLE:
         yield Suspect(record, format, "stalled accumulator", own)
+    elif _adds_in_a_loop(record) and is_narrow(format) and (drift := record.errors_by_iteration[-1][1]):
+        yield Suspect(record, format, "stalled accumulator", drift)
     if record.invalid:
         yield Suspect(record, format, "invalid operation", 1.0)
     if own > 0 and counts.underflow + counts.subnormal:
         yield Suspect(record, format, "underflow", max(own, counts.underflow / counts.size))
     subtracts = view is not None and (view.function in (functions.add, functions.subtract) or record.terms > 1)
     total = record.total.relative if record.total else 0.0
-    is_amplified = 0 < LEAST_AMPLIFICATION * record.operand_error <= total < math.inf
+    is_amplified = (
+        record.operand_error > LEAST_ROUNDING_ERROR and LEAST_AMPLIFICATION * record.operand_error <= total < math.inf
+    )
     if subtracts and is_amplified and total > max(2 * own, NEGLIGIBLE):
         yield Suspect(record, format, "cancellation", total)
+
+
+def _adds_in_a_loop(record: Record) -> bool:
+    """Such as a running sum in a body that is evaluated step by step."""
+    adds = record.view is not None and record.view.function is functions.add
+    return adds and len(record.errors_by_iteration) >= FEWEST_STEPS_TO_STALL

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...ir.core.paths import scope_of
-from ...ir.core.types import FloatType, Type
+from ...ir.core.types import FloatType, TupleType, Type, element_of
 from ...ir.errors import Error
 from ...ir.kernels.arithmetic import Arithmetic
 from ...ir.numerics import F64, Array, FloatFormat
@@ -17,8 +18,12 @@ from .setup import Setup
 from .tracer import recompute
 
 
-def to_user(setup: Setup, x: Array, element: Type) -> np.ndarray:
+def to_user(setup: Setup, x: Array, element: Type) -> Any:
     """In the declared dtype; or in f64, where `precision=` left values that the declared one cannot hold."""
+    if isinstance(element, TupleType):
+        return tuple(to_user(setup, each, element_of(type)) for each, type in zip(x, element.members, strict=True))
+    if not hasattr(x, "shape"):
+        return x
     math = Arithmetic(setup.backend, setup.numerics)
     with setup.backend.running():
         if setup.precision and isinstance(element, FloatType):
@@ -57,7 +62,7 @@ class ValueReport:
 
     @property
     def array(self) -> np.ndarray:
-        return to_user(self._setup, self.sample.actual, self.record.value.element)
+        return np.asarray(to_user(self._setup, self.sample.actual, self.record.value.element))
 
     @property
     def reference(self) -> np.ndarray:

@@ -9,7 +9,6 @@ from support.outside import corpus, package
 
 expect = package("playwright.sync_api").expect
 expect.set_options(timeout=PATIENCE_MS / 3)
-pytestmark = pytest.mark.xdist_group("browser")
 
 PRELUDE = '''
 import ipywidgets, irlens, numpy as np
@@ -33,6 +32,7 @@ func.func @"<img src=x onerror=window.hacked=1>"(%x: tensor<2xf32> loc("</script
 def notebook(browser, lab):
     notebook = Notebook(browser, lab, f"lab/tree/{lab.write('w')}")
     notebook.python(PRELUDE)
+    notebook.page.set_default_timeout(PATIENCE_MS / 3)
     yield notebook
     notebook.close()
 
@@ -231,7 +231,7 @@ def test_invalid_ir_draws_with_its_diagnostics(show, notebook):
 
 
 def test_traits_link_to_other_widgets_and_a_failed_pass_is_shown(show, notebook):
-    notebook.python("@irlens.define_pass\ndef broken(op, build):\n    return 1 / 0")
+    notebook.python("@irlens.define_pass('stablehlo.divide')\ndef broken(op, build):\n    return 1 / 0")
     widget = show("irlens.explore(softmax(), logits, passes=[*DIRECT, broken], step=0)")
     notebook.python(
         "slider = ipywidgets.IntSlider(max=2); ipywidgets.link((w, 'step'), (slider, 'value')); slider.value = 2"
@@ -242,7 +242,8 @@ def test_traits_link_to_other_widgets_and_a_failed_pass_is_shown(show, notebook)
 
 
 def test_long_work_shows_progress_and_can_be_stopped(show, notebook):
-    notebook.python("""endless = irlens.parse('''func.func @main(%x: tensor<500x500xf32>, %go: tensor<i1>) -> tensor<500x500xf32> {
+    notebook.python("""endless = irlens.parse('''
+    func.func @main(%x: tensor<500x500xf32>, %go: tensor<i1>) -> tensor<500x500xf32> {
       %y = stablehlo.while(%v = %x) : tensor<500x500xf32> cond { stablehlo.return %go : tensor<i1> } do {
         %n = stablehlo.sine %v : tensor<500x500xf32>
         stablehlo.return %n : tensor<500x500xf32> }

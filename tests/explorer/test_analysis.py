@@ -190,3 +190,18 @@ def test_scaled_products_overflow_an_f16_accumulator(backend):
         irlens.parse(MATMUL), np.ones((3, 40)), np.ones((40, 2)), precision=precision, backend=backend
     )
     assert [finding.kind for finding in analysis.findings] == ["accumulator overflow"]
+
+
+def test_large_negative_inputs_are_not_mistaken_for_a_mask(backend):
+    module = program("tensor<3xf32>", "%y = stablehlo.add %x, %x : T")
+    assert irlens.analyze(module, [-1e5, -2e5, 1], precision="f16", backend=backend)["%x"].overflow == 2
+    assert irlens.analyze(module, [-1e9, -1e9, 0], precision="f16", backend=backend)["%x"].overflow == 0
+
+
+def test_a_tuple_result_is_measured(backend):
+    module = irlens.parse("""func.func @main(%x: tensor<f32>) -> tuple<tensor<f32>> {
+      %y = stablehlo.tuple %x : tuple<tensor<f32>>
+      return %y : tuple<tensor<f32>>
+    }""")
+    analysis = irlens.analyze(module, 257, precision="bf16", backend=backend)
+    assert (analysis.outputs, analysis.output_error) == ([(256,)], pytest.approx(1 / 257))

@@ -72,10 +72,10 @@ def test_the_culprit_inside_a_body(name, level, culprits, backend):
 def test_a_narrow_accumulator_stalls(backend):
     wide = analyze_case("fp8_matmul_acc", backend)
     narrow = analyze_case("fp8_matmul_acc", backend, numerics=irlens.Numerics(accumulate="narrow"))
-    assert (wide.outputs[0].item(), narrow.outputs[0].item()) == (2552, 2292)
+    assert (wide.outputs[0][0, 0], narrow.outputs[0][0, 0]) == (2552, 2292)
     (finding,) = narrow.findings
     assert finding.kind == "stalled accumulator"
-    assert narrow[finding.value].running_total().held[-1] == 2292
+    assert narrow[finding.value].running_total((0, 0)).held[-1] == 2292
 
 
 def summing(length):
@@ -144,3 +144,22 @@ def test_a_nan_that_is_selected_away_is_no_finding(backend):
 def test_a_nan_in_the_input_is_no_ops_fault(backend):
     analysis = irlens.analyze(program("tensor<2xf32>", "%y = stablehlo.log %x : T"), [np.nan, 2], backend=backend)
     assert (analysis["%y"].nan_inherited, analysis.findings) == (1, [])
+
+
+def test_a_running_total_in_a_stepped_body_stalls(backend):
+    module = program("tensor<1x600xbf16>", "%y = linalg.softmax dimension(1) ins(%x : T) outs(%x : T) -> T")
+    online = irlens.pipeline(module, "online-softmax")[-1].module
+    analysis = irlens.analyze(online, np.zeros((1, 600)), backend=backend)
+    assert [(finding.kind, finding.op) for finding in analysis.findings] == [("stalled accumulator", "arith.addf")]
+    assert analysis.findings[0].effect == pytest.approx(600 / 256 - 1)  # in bf16, 256 + 1 is 256
+
+
+def test_a_mask_does_not_make_a_softmax_look_like_cancellation():
+    module = program(
+        "tensor<4xf32>",
+        """%mask = stablehlo.constant dense<[0.0, 0.0, 0.0, -3.0e38]> : T
+        %rough = stablehlo.multiply %x, %x : T
+        %masked = stablehlo.add %rough, %mask : T
+        %y = "onnx.Softmax"(%masked) : (T) -> T""",
+    )
+    assert irlens.analyze(module, [2.1, 2.2, 2.3, 1], precision={"%rough": "f8E4M3FN"}).findings == []

@@ -20,7 +20,7 @@ SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none", "kernelShutdown": True},
     "docmanager-extension/plugin": {"autosave": False},
 }
-PATIENCE_MS = 90_000
+PATIENCE_MS = 60_000
 
 
 @contextlib.contextmanager
@@ -94,7 +94,7 @@ class Notebook:
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
         self.page.on("console", self._note_message)
         self.page.on("request", self._note_request)
-        self.page.goto(f"{lab.url}{path}?token={lab.token}")
+        self.page.goto(f"{lab.url}{path}?token={lab.token}&reset")  # or it would reopen the last test's tabs
         self.page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
         )
