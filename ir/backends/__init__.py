@@ -4,8 +4,9 @@ from ..errors import Error, unknown_name
 from .base import Backend
 from .cpu import NumPyBackend
 from .gpu import CuPyBackend
+from .quantize import quantize
 
-__all__ = ["Backend", "find_backend"]
+__all__ = ["Backend", "find_backend", "quantize"]
 
 
 def find_backend(name: str) -> Backend:

@@ -10,11 +10,16 @@ import numpy as np
 from ..errors import RunError
 from ..numerics import F32, F64, Array, FloatFormat, Numerics
 from .base import Backend
+from .fused import Kernels
+
+SMALLEST_COMPILED_JOB = 1 << 14
+WORK_BEFORE_COMPILING = 1 << 22
 
 
 class NumPyBackend(Backend):
     name = "numpy"
     xp = np
+    _work = 0
 
     @property
     def special(self) -> Any:
@@ -39,10 +44,27 @@ class NumPyBackend(Backend):
         except MemoryError as error:
             raise RunError(f"out of memory: {error}") from None
 
-    def round(self, x: Array, format: FloatFormat, numerics: Numerics, noise: Array | None = None) -> Array:
+    def kernels_for(self, work: int) -> Kernels | None:
+        """Loading numba takes longer than a small program does, so a run must first have shown that it is large."""
+        if work < SMALLEST_COMPILED_JOB:
+            return None
+        self._work += work
+        return numba_kernels() if self._work >= WORK_BEFORE_COMPILING else None
+
+    def _round_on_arrays(self, x: Array, format: FloatFormat, numerics: Numerics, noise: Array | None) -> Array:
         if numerics.rounds_like_ieee and _casts_correctly(format):
-            return x.astype(format.dtype, copy=False).astype(self.carrier(format, numerics).dtype, copy=False)
-        return super().round(x, format, numerics, noise)
+            return x.astype(format.dtype, copy=False)
+        return super()._round_on_arrays(x, format, numerics, noise)
+
+
+@cache
+def numba_kernels() -> Kernels | None:
+    """None without the extra `fast`."""
+    try:
+        from .compiled import NumbaKernels
+    except ImportError:
+        return None
+    return NumbaKernels()
 
 
 @cache

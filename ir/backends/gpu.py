@@ -8,14 +8,19 @@ from typing import Any
 import numpy as np
 
 from ..errors import Error, RunError
-from ..numerics import F64, Array, FloatFormat, Numerics
+from ..numerics import F16, F64, Array, FloatFormat, Numerics
 from .base import Backend
+from .cuda import CudaKernels
+from .fused import Kernels
+
+_WORKING: set[object] = set()  # CuPy, once it has computed something
 
 
 class CuPyBackend(Backend):
     name = "cupy"
 
     def __init__(self) -> None:
+        super().__init__()
         try:
             self.xp = importlib.import_module("cupy")
         except ImportError:
@@ -26,6 +31,24 @@ class CuPyBackend(Backend):
             reason = str(error)
         if reason:
             raise Error(f'backend="cupy" needs an NVIDIA GPU and its driver, but CuPy says: {reason}')
+        self._kernels = CudaKernels(self.xp)
+        if self.xp not in _WORKING:
+            self._require_toolkit()
+            _WORKING.add(self.xp)
+
+    def _require_toolkit(self) -> None:
+        """CuPy imports without the libraries that it compiles and multiplies with, and would fail in mid-run."""
+        try:
+            one = self.round(self.xp.ones((1, 1), np.float64), F16, Numerics())
+            self.download(self.xp.matmul(one, one))
+        except Exception as error:  # each library, and each version of CuPy, has errors of its own
+            raise Error(
+                f'backend="cupy" found a GPU, but cannot compute on it. It needs the CUDA toolkit: install irlens with'
+                f" the extra cuda12 or cuda13, whichever the driver supports. CuPy says: {error}"
+            ) from None
+
+    def kernels_for(self, work: int) -> Kernels | None:
+        return self._kernels if work else None
 
     @property
     def special(self) -> Any:

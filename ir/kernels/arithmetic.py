@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .sums import Sum
 
 _IEEE = Numerics()
+SMALLEST_WEIGHTS = 1 << 10
 
 
 class Arithmetic:
@@ -61,6 +62,11 @@ class Arithmetic:
             return element.dtype
         carrier = self.backend.carrier(self.format_of(element), self.numerics)
         return carrier.dtype if isinstance(element, FloatType) else np.dtype("c8" if carrier is F32 else "c16")
+
+    @property
+    def rounds_plainly(self) -> bool:
+        """Whether `round` depends on nothing but the format and the settings, so that a kernel may stand in for it."""
+        return self.numerics.rounding != "stochastic"
 
     def round(self, x: Array, format: FloatFormat) -> Array:
         """Real `x` rounded to exactly this format, whatever the override."""
@@ -115,7 +121,14 @@ class Arithmetic:
         return array.astype(element.dtype, copy=False)
 
     def constant(self, elements: Elements) -> Array:
-        return self.broadcast(self.from_host(elements.stored, elements.type.element), elements.type.static_shape)
+        """Weights are converted and uploaded once for each backend, however many runs it serves."""
+        stored, element = elements.stored, elements.type.element
+        if stored.size < SMALLEST_WEIGHTS or not isinstance(element, FloatType):
+            return self.broadcast(self.from_host(stored, element), elements.type.static_shape)
+        key, known = (id(stored), self.backend.carrier(element.format, self.numerics).dtype), self.backend.constants
+        if key not in known:
+            known[key] = stored, self.from_host(stored, element)  # holding `stored` keeps its id from being reused
+        return self.broadcast(known[key][1], elements.type.static_shape)
 
     def full(self, shape: Sequence[int], value: float, element: Type) -> Array:
         """A read-only splat."""

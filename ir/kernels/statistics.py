@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..backends import Backend, fused
+from ..backends.fused import EXPONENT_OFFSET
+from ..backends.layout import distinct, flattened, memory_order
 from ..numerics import Array, FloatFormat
 
-_EXPONENT_OFFSET = 1075  # makes the exponent of f64's smallest value positive
+_LEAST_SAFE_SQUARES = 1e-250  # below it, terms of a sum of squares may have underflowed
 
 
 @dataclass(frozen=True)
@@ -75,17 +78,24 @@ def real_parts(xp: Any, x: Array) -> Array:
     return (xp.stack([x.real, x.imag], axis=-1) if x.dtype.kind == "c" else x).astype(np.float64, copy=False)
 
 
+def _vectors(xp: Any, *arrays: Array) -> tuple[list[Array], int]:
+    """The arrays as vectors, less the axes that they are all broadcast along, and how many copies that left out."""
+    spread = arrays if all(x.shape == arrays[0].shape for x in arrays) else xp.broadcast_arrays(*arrays)
+    key = (*distinct(*spread), ...)
+    order = memory_order(spread[0][key])
+    unique = {id(x): x for x in spread}
+    vectors = {name: flattened(xp, xp.asarray(x[key]), order) for name, x in unique.items()}
+    return [vectors[id(x)] for x in spread], spread[0].size // max(spread[0][key].size, 1)
+
+
 def _distinct(xp: Any, *arrays: Array) -> tuple[list[Array], int]:
-    """The arrays in one shape, less the axes that they are all broadcast along, and how many copies that left out."""
-    spread = xp.broadcast_arrays(*arrays)
-    key = tuple(slice(None) if any(x.strides[axis] for x in spread) else slice(1) for axis in range(spread[0].ndim))
-    parts = [real_parts(xp, xp.asarray(x[key])).reshape(-1) for x in spread]
-    return parts, spread[0].size // max(spread[0][key].size, 1)
+    vectors, copies = _vectors(xp, *arrays)
+    return [real_parts(xp, x).reshape(-1) for x in vectors], copies
 
 
 def _norm(xp: Any, x: Array) -> float:
     squares = float(xp.dot(x, x))
-    if 1e-250 < squares < math.inf or not x.size:
+    if _LEAST_SAFE_SQUARES < squares < math.inf or not x.size:
         return math.sqrt(squares)
     peak = float(xp.abs(x).max())  # the squares left f64's range
     return peak * math.sqrt(float(xp.dot(x / peak, x / peak))) if 0 < peak < math.inf else peak
@@ -119,10 +129,10 @@ def census(xp: Any, actual: Array, exact: Array, format: FloatFormat) -> Census:
 
     exponents: Counter[int] = Counter()
     if counted.size:
-        counts = xp.bincount(xp.frexp(counted)[1] + (_EXPONENT_OFFSET - 1))
+        counts = xp.bincount(xp.frexp(counted)[1] + (EXPONENT_OFFSET - 1))
         present = xp.flatnonzero(counts)
         exponents.update(
-            dict(zip((present - _EXPONENT_OFFSET).tolist(), (counts[present] * copies).tolist(), strict=True))
+            dict(zip((present - EXPONENT_OFFSET).tolist(), (counts[present] * copies).tolist(), strict=True))
         )
     return Census(
         size=actual.size * copies,
@@ -141,3 +151,69 @@ def census(xp: Any, actual: Array, exact: Array, format: FloatFormat) -> Census:
 def overflow_threshold(format: FloatFormat) -> float:
     """Half an ulp above the largest finite value: nearest rounding overflows beyond it."""
     return format.largest + math.ldexp(format.epsilon, format.max_exponent - 1)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    own: Deviation
+    total: Deviation | None
+    census: Census
+
+
+def measure(
+    backend: Backend, actual: Array, exact: Array, reference: Array | None, format: FloatFormat | None
+) -> Measurement:
+    """How `actual` deviates from `exact` and from `reference`, which have its shape, and its census.
+
+    Where `exact` is `actual` itself, the op has no error of its own, and that is measured against the reference's size.
+    """
+    arrays = actual, exact, exact if reference is None else reference
+    measured = _in_kernel(backend, arrays, format) if format and all(x.dtype.kind == "f" for x in arrays) else None
+    if measured is None:
+        own = Deviation() if exact is actual else deviation(backend.xp, actual, exact, format)
+        total = None if reference is None else deviation(backend.xp, actual, reference, format)
+        counts = census(backend.xp, actual, exact, format) if format else Census(actual.size)
+    else:
+        own, total, counts = measured.own, None if reference is None else measured.total, measured.census
+    return Measurement(
+        Deviation(0.0, total.reference_norm if total else 0.0) if exact is actual else own, total, counts
+    )
+
+
+def _in_kernel(backend: Backend, arrays: tuple[Array, ...], format: FloatFormat) -> Measurement | None:
+    """None where there is no kernel, or where sums of squares leave f64's range."""
+    if (kernels := backend.kernels_for(arrays[0].size)) is None:
+        return None
+    (actual, exact, reference), copies = _vectors(backend.xp, *arrays)
+    range = fused.Range(format.smallest_normal, format.largest, overflow_threshold(format), 1 / format.epsilon)
+    tally = kernels.tally(actual, exact, reference, range)
+    sums, maxima = tally.sums.tolist(), tally.maxima.tolist()
+    own = _tallied(sums[fused.OWN :], maxima[fused.OWN_ULPS], copies)
+    total = _tallied(sums[fused.TOTAL :], maxima[fused.TOTAL_ULPS], copies)
+    if own is None or total is None:
+        return None
+    bins = np.flatnonzero(tally.exponents).tolist()
+    counts = Census(
+        size=actual.size * copies,
+        overflow=int(sums[fused.OVERFLOW]) * copies,
+        saturated=int(sums[fused.SATURATED]) * copies,
+        underflow=int(sums[fused.UNDERFLOW]) * copies,
+        subnormal=int(sums[fused.SUBNORMAL]) * copies,
+        nan=int(sums[fused.NAN]) * copies,
+        infinite=int(sums[fused.INFINITE]) * copies,
+        peak=maxima[fused.PEAK],
+        least=-maxima[fused.NEGATED_LEAST],
+        exponents=Counter({bin - EXPONENT_OFFSET: int(tally.exponents[bin]) * copies for bin in bins}),
+    )
+    return Measurement(own, total, counts)
+
+
+def _tallied(sums: list[float], worst_ulps: float, copies: int) -> Deviation | None:
+    errors, references = sums[fused.ERROR_SQUARES] * copies, sums[fused.REFERENCE_SQUARES] * copies
+    if sums[fused.NONZERO] and not _LEAST_SAFE_SQUARES < references < math.inf:
+        return None
+    if sums[fused.BROKEN]:
+        return Deviation(math.inf, math.sqrt(references), math.inf)
+    if sums[fused.DIFFERING] and not _LEAST_SAFE_SQUARES < errors < math.inf:
+        return None
+    return Deviation(math.sqrt(errors), math.sqrt(references), worst_ulps)

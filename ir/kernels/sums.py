@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 
 import numpy as np
 
+from ..backends.fused import rounding_of
+from ..backends.layout import unflattened
+from ..cancellation import stop_if_cancelled
 from ..core.types import ComplexType, FloatType, Type
 from ..numerics import F32, F64, Array, FloatFormat
 from .arithmetic import Arithmetic
+
+COST_OF_A_STEP = 256  # a turn of a Python loop, in elements
+ELEMENTS_AT_ONCE = 1 << 20
+FEWEST_STEPS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Sum:
     scale: Array | None = None
     accumulator: FloatFormat | None = None
 
-    @property
+    @cached_property
     def space(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*(factor.shape for factor in self.factors))
 
@@ -98,7 +106,8 @@ def _add(math: Arithmetic, sum: Sum) -> Array:
     accumulator = accumulator_of(math, sum)
     skips_infinity = sum.present is not None and not all(bool(math.xp.isfinite(x).all()) for x in sum.factors)
     if is_narrow(accumulator) or skips_infinity:
-        return add_term_by_term(math, sum, accumulator)
+        total = _add_in_kernel(math, sum, accumulator)
+        return add_term_by_term(math, sum, accumulator) if total is None else total
     return math.round(_add_at_once(math, sum, math.backend.carrier(accumulator, math.numerics).dtype), accumulator)
 
 
@@ -120,21 +129,89 @@ def _add_at_once(math: Arithmetic, sum: Sum, dtype: np.dtype[np.generic]) -> Arr
     return xp.asarray(total if sum.start is None else total + sum.start.astype(dtype, copy=False))
 
 
-def _matmul(math: Arithmetic, sum: Sum, dtype: np.dtype[np.generic]) -> Array:
-    shape, term_shape = sum.shape, sum.term_shape
-    left, right = (math.broadcast(x, x.shape[: len(shape)] + term_shape) for x in sum.factors)
-    rows = [axis for axis in range(len(shape)) if right.shape[axis] == 1]
-    columns = [axis for axis in range(len(shape)) if left.shape[axis] == 1 and axis not in rows]
-    batch = [axis for axis in range(len(shape)) if axis not in rows and axis not in columns]
-    terms = list(range(len(shape), len(sum.space)))
+class _Matrices:
+    """Two factors as a batch of matrix products, `[B, M, K]` times `[B, K, N]`."""
 
-    def matrices(x: Array, absent: list[int], *groups: list[int]) -> Array:
+    def __init__(self, math: Arithmetic, sum: Sum) -> None:
+        self._math, self._shape, self._term_shape = math, sum.shape, sum.term_shape
+        left, right = sum.factors
+        kept = range(len(self._shape))
+        self._rows = [axis for axis in kept if right.shape[axis] == 1]
+        self._columns = [axis for axis in kept if left.shape[axis] == 1 and axis not in self._rows]
+        self._batch = [axis for axis in kept if axis not in self._rows and axis not in self._columns]
+        self._terms = list(range(len(kept), left.ndim))
+
+    def left(self, x: Array) -> Array:
+        return self._grouped(self._with_every_term(x), self._columns, self._batch, self._rows, self._terms)
+
+    def right(self, x: Array) -> Array:
+        return self._grouped(self._with_every_term(x), self._rows, self._batch, self._terms, self._columns)
+
+    def totals(self, x: Array) -> Array:
+        """`[B, M, N]`, from the shape of the sum's result."""
+        return self._grouped(x, [], self._batch, self._rows, self._columns)
+
+    def result(self, totals: Array) -> Array:
+        return unflattened(totals, self._shape, self._batch + self._rows + self._columns)
+
+    def _with_every_term(self, x: Array) -> Array:
+        return self._math.broadcast(x, x.shape[: len(self._shape)] + self._term_shape)
+
+    @staticmethod
+    def _grouped(x: Array, absent: list[int], *groups: list[int]) -> Array:
         ordered = x.transpose([*absent, *(axis for group in groups for axis in group)])
-        return ordered.reshape([prod(x.shape[axis] for axis in group) for group in groups]).astype(dtype, copy=False)
+        return ordered.reshape([prod(x.shape[axis] for axis in group) for group in groups])
 
-    product = math.xp.matmul(matrices(left, columns, batch, rows, terms), matrices(right, rows, batch, terms, columns))
-    order = batch + rows + columns
-    return product.reshape([shape[axis] for axis in order]).transpose([order.index(axis) for axis in range(len(order))])
+
+def _matmul(math: Arithmetic, sum: Sum, dtype: np.dtype[np.generic]) -> Array:
+    matrices = _Matrices(math, sum)
+    left, right = matrices.left(sum.factors[0]), matrices.right(sum.factors[1])
+    return matrices.result(math.xp.matmul(left.astype(dtype, copy=False), right.astype(dtype, copy=False)))
+
+
+def _add_in_kernel(math: Arithmetic, sum: Sum, accumulator: FloatFormat) -> Array | None:
+    """The bits of `add_term_by_term`, or None where no kernel applies."""
+    xp, order, count = math.xp, math.numerics.order, prod(sum.term_shape)
+    rounding, paired = rounding_of(accumulator, math.numerics), _paired(math, sum)
+    if order == "pairwise" or not math.rounds_plainly or rounding is None or paired is None or 0 in sum.space:
+        return None
+    if (kernels := math.backend.kernels_for(count * (prod(sum.shape) + COST_OF_A_STEP))) is None:
+        return None
+    matrices, first = _Matrices(math, paired), paired.factors[0]
+    left, right = matrices.left(first), matrices.right(paired.factors[1])
+    present = xp.ones((), bool) if sum.present is None else sum.present
+    present = matrices.left(xp.broadcast_to(present, first.shape[: len(sum.shape)] + sum.term_shape))
+
+    def in_order(totals: Array, positions: range) -> Array:
+        """A few terms at a time, which bounds the copies in f64 and the wait for a cancellation."""
+        length = max(ELEMENTS_AT_ONCE * count // max(left.size, right.size), FEWEST_STEPS_AT_ONCE)
+        for start in positions[::length]:
+            stop_if_cancelled()
+            terms = slice(start, min(start + length, positions.stop))
+            factors = [xp.ascontiguousarray(x, np.float64) for x in (left[:, :, terms], right[:, terms])]
+            kernels.accumulate(totals, factors[0], factors[1], xp.ascontiguousarray(present[:, :, terms]), rounding)
+        return totals
+
+    start = xp.zeros((), np.float64) if sum.start is None else sum.start
+    totals = matrices.totals(xp.broadcast_to(start, sum.shape)).astype(np.float64, order="C")
+    if order == "index":
+        return matrices.result(in_order(totals, range(count)))
+    for start in range(0, count, order):
+        block = in_order(xp.zeros(totals.shape, np.float64), range(start, min(start + order, count)))
+        totals = math.round(totals + block, F32).astype(np.float64, copy=False)
+    return matrices.result(totals)
+
+
+def _paired(math: Arithmetic, sum: Sum) -> Sum | None:
+    """With two factors, of which the first has every axis that `present` has. Vectors run along the second's axes."""
+    kept = len(sum.shape)
+    one = math.xp.ones((1,) * len(sum.space), np.float64)
+    narrow, wide = sorted([*sum.factors, one][:2], key=lambda x: prod(x.shape[:kept]))
+    masked = (1,) * kept if sum.present is None else np.broadcast_shapes(sum.present.shape, one.shape)[:kept]
+    for first, second in ((narrow, wide), (wide, narrow)):
+        if np.broadcast_shapes(first.shape[:kept], masked) == first.shape[:kept]:
+            return replace(sum, factors=(first, second))
+    return None
 
 
 def add_term_by_term(

@@ -2,6 +2,7 @@
 
 It refuses host arrays as operands, implicit copies to the host, dtypes that CuPy lacks or flushes (anything narrower
 than f64), and, where CuPy is installed, any function, method or keyword that the real one lacks.
+CUDA kernels run from their own source, compiled for the host. `TRANSFERS` lists what has crossed, and how many bytes.
 """
 
 import functools
@@ -13,6 +14,10 @@ import types
 import numpy as np
 import scipy.special
 
+from irlens.ir.backends.gpu import CuPyBackend
+
+from . import cuda_on_host
+
 try:
     REAL = importlib.import_module("cupy")
     REAL_SPECIAL = importlib.import_module("cupyx.scipy.special")
@@ -21,6 +26,7 @@ except ImportError:
 
 ALLOWED_DTYPES = {np.dtype(code) for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f8", "c16")}
 TAKE_HOST_ARRAYS = {"asarray", "array"}
+TRANSFERS = []
 
 
 class DeviceArray:
@@ -45,6 +51,7 @@ class DeviceArray:
         return on_device(member) if callable(member) else to_device(member)
 
     def get(self):
+        TRANSFERS.append(("down", self.host.nbytes))
         return self.host.copy()
 
     def item(self):
@@ -80,6 +87,8 @@ def to_host(value, allow_host=False):
         return value.host
     if isinstance(value, np.ndarray) and not allow_host:
         raise TypeError("a host array was mixed with device arrays")
+    if isinstance(value, np.ndarray):
+        TRANSFERS.append(("up", value.nbytes))
     if type(value) in (list, tuple):
         return type(value)(to_host(item, allow_host) for item in value)
     return value
@@ -146,13 +155,25 @@ class Namespace(types.ModuleType):
         return member
 
 
+class RawKernel:
+    def __init__(self, code, name, options=()):
+        self.code, self.name = code, name
+
+    def __call__(self, grid, block, args):
+        cuda_on_host.launch(self.code, self.name, grid, block, to_host(args))
+
+
 CUPY = Namespace("cupy", np, REAL)
 CUPY.ndarray = DeviceArray
+CUPY.RawKernel = RawKernel
 CUPY.asnumpy = DeviceArray.get
 CUPY.cuda = types.SimpleNamespace(runtime=types.SimpleNamespace(getDeviceCount=lambda: 1))
 SPECIAL = Namespace("cupyx.scipy.special", scipy.special, REAL_SPECIAL)
 
 
 def install(monkeypatch):
+    TRANSFERS.clear()
+    if cuda_on_host.COMPILER is None:
+        monkeypatch.setattr(CuPyBackend, "kernels_for", lambda *_: None)
     monkeypatch.setitem(sys.modules, "cupy", CUPY)
     monkeypatch.setitem(sys.modules, "cupyx.scipy.special", SPECIAL)

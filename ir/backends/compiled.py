@@ -1,0 +1,280 @@
+"""The hot jobs as numba kernels. Importing this needs numba, and the first call of a kernel compiles or loads it.
+
+The kernels release the GIL and run on a pool of our own. Numba's threading layers are not used, since none of them is
+safe both from several threads and after `fork`.
+"""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from itertools import product
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+from ..cancellation import stop_if_cancelled
+from ..numerics import Array
+from . import fused
+from .fused import Range, Rounding, Tally
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Piece = TypeVar("Piece")
+T = TypeVar("T")
+
+MOST_THREADS = 8  # beyond which memory is the limit
+PIECE = 1 << 18  # elements for one task; fixed, so that no sum depends on the number of threads
+TERMS_IN_PIECE = 1 << 23
+CACHED = 1 << 11  # elements that stay in the first-level cache from one loop to the next
+COLUMNS = 256
+HISTOGRAMS = 4  # neighbours count in different ones, so that they do not wait for each other
+
+_EXPONENT_BITS = 0x7FF << 52
+
+
+def _compiled(**options: Any) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        kernel: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
+            kernel.enable_caching()
+        compiled: Function = kernel
+        return compiled
+
+    return decorate
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, because a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(min(numba.config.NUMBA_NUM_THREADS, MOST_THREADS), "irlens")
+
+
+def _on_pool(task: Callable[[Piece], T], pieces: Sequence[Piece]) -> list[T]:
+    if len(pieces) == 1:
+        return [task(pieces[0])]
+    futures, results = [_pool(os.getpid()).submit(task, piece) for piece in pieces], []
+    try:
+        for future in futures:
+            stop_if_cancelled()
+            results.append(future.result())
+    finally:
+        for future in futures:
+            future.cancel()
+    return results
+
+
+def _pieces(size: int, length: int = PIECE) -> list[slice]:
+    return [slice(start, start + length) for start in range(0, size, length)]
+
+
+def _read_only(x: Array) -> Array:
+    """Numba would compile again for each mix of writable and read-only arrays."""
+    view = x.view()
+    view.flags.writeable = False
+    return view
+
+
+class NumbaKernels:
+    def round(self, x: Array, rounding: Rounding, noise: Array | None, dtype: np.dtype[Any]) -> Array:
+        x, rounded = _read_only(x), np.empty(x.size, dtype)
+        _on_pool(lambda at: _round(x[at], rounding, None if noise is None else noise[at], rounded[at]), _pieces(x.size))
+        return rounded
+
+    def tally(self, actual: Array, exact: Array, reference: Array, range: Range) -> Tally:
+        vectors = [_read_only(x) for x in (actual, exact, reference)]
+
+        def tally_piece(at: slice) -> tuple[Array, Array, Array]:
+            sums, maxima = np.zeros(fused.SUMS), np.full(fused.MAXIMA, -math.inf)
+            exponents = np.zeros((HISTOGRAMS, fused.EXPONENT_BINS), np.int32)
+            _tally(vectors[0][at], vectors[1][at], vectors[2][at], range, sums, maxima, exponents)
+            return sums, maxima, exponents.sum(axis=0, dtype=np.int64)
+
+        sums, maxima, exponents = map(np.array, zip(*_on_pool(tally_piece, _pieces(actual.size)), strict=True))
+        return Tally(sums.sum(axis=0), maxima.max(axis=0), exponents.sum(axis=0))
+
+    def accumulate(self, totals: Array, left: Array, right: Array, present: Array, rounding: Rounding) -> None:
+        batch, rows, terms = left.shape
+        left, present = (_read_only(x).reshape(batch * rows, terms) for x in (left, present))
+        right, totals = _read_only(right), totals.reshape(batch * rows, -1)
+        width = min(totals.shape[1], COLUMNS)
+        tiles = product(
+            _pieces(len(totals), max(TERMS_IN_PIECE // (terms * width), 1)), _pieces(totals.shape[1], width)
+        )
+
+        def accumulate_tile(tile: tuple[slice, slice]) -> None:
+            down, across = tile
+            _accumulate(totals[down], left[down], right, present[down], down.start, rows, across.start, rounding)
+
+        _on_pool(accumulate_tile, list(tiles))
+
+
+@_compiled(inline="always")
+def _bits(x: float) -> Any:
+    return np.float64(x).view(np.int64)
+
+
+@_compiled(inline="always")
+def _from_bits(bits: int) -> Any:
+    return np.int64(bits).view(np.float64)
+
+
+@_compiled(inline="always")
+def _magnitude(x: float) -> float:
+    return abs(np.float64(x))
+
+
+@_compiled(inline="always")
+def _power_below(x: float, least: float) -> Any:
+    power = _from_bits(_bits(x) & _EXPONENT_BITS)
+    return power if power > least else least
+
+
+@_compiled(inline="always")
+def _rounded(x: float, rounding: Rounding, noise: float, mode: float, is_plain: bool) -> Any:
+    """`is_plain` promises that nothing is flushed and that zero has a sign."""
+    size, power = abs(x), _power_below(x, rounding.smallest_normal)
+    power = power if power < rounding.ceiling else rounding.ceiling
+    shift = power * rounding.shift
+    rounded = (size + shift) - shift
+    if mode != fused.NEAREST_EVEN:
+        step = power * rounding.epsilon
+        rounded = rounded - step if rounded > size else rounded
+        if mode == fused.STOCHASTIC:
+            rounded = rounded + step if noise < (size - rounded) / step else rounded
+        elif size < math.inf:
+            rounded = min(rounded, rounding.largest)
+    rounded = rounding.overflow if rounded > rounding.largest else rounded
+    if is_plain:
+        return math.copysign(rounded, x)
+    return math.copysign(0.0 if rounded < rounding.flush_below else rounded, x) + rounding.zero
+
+
+@_compiled(inline="always")
+def _is_plain(rounding: Rounding) -> bool:
+    return rounding.mode == fused.NEAREST_EVEN and rounding.flush_below == 0 and math.copysign(1, rounding.zero) < 0
+
+
+@_compiled()
+def _round(x: Array, rounding: Rounding, noise: Array | None, rounded: Array) -> None:
+    if _is_plain(rounding):
+        for i in range(x.size):
+            rounded[i] = _rounded(np.float64(x[i]), rounding, 0.0, fused.NEAREST_EVEN, True)
+    else:
+        for i in range(x.size):
+            rounded[i] = _rounded(np.float64(x[i]), rounding, 0.0 if noise is None else noise[i], rounding.mode, False)
+
+
+@_compiled()
+def _accumulate(
+    totals: Array, left: Array, right: Array, present: Array, top: int, rows: int, column: int, rounding: Rounding
+) -> None:
+    """For a band of rows that starts at `top`, and `COLUMNS` columns. Vectors run across the columns."""
+    is_plain = _is_plain(rounding)
+    for row in range(len(totals)):
+        total, matrix = totals[row, column : column + COLUMNS], right[(top + row) // rows]
+        for term in range(left.shape[1]):
+            factor, others = left[row, term], matrix[term, column : column + COLUMNS]
+            if not present[row, term]:
+                for i in range(total.size):
+                    total[i] = _rounded(total[i], rounding, 0.0, rounding.mode, False)
+            elif is_plain:
+                for i in range(total.size):
+                    added = _rounded(factor * others[i], rounding, 0.0, fused.NEAREST_EVEN, True)
+                    total[i] = _rounded(total[i] + added, rounding, 0.0, fused.NEAREST_EVEN, True)
+            else:
+                for i in range(total.size):
+                    added = _rounded(factor * others[i], rounding, 0.0, rounding.mode, False)
+                    total[i] = _rounded(total[i] + added, rounding, 0.0, rounding.mode, False)
+
+
+@_compiled()
+def _tally(
+    actual: Array, exact: Array, reference: Array, limits: Range, sums: Array, maxima: Array, exponents: Array
+) -> None:
+    exact_is_reference = exact.ctypes.data == reference.ctypes.data and exact.itemsize == reference.itemsize
+    for start in range(0, actual.size, CACHED):
+        held, wanted = actual[start : start + CACHED], exact[start : start + CACHED]
+        total = _deviate(held, reference[start : start + CACHED], limits, sums[fused.TOTAL :])
+        own = total if exact_is_reference else _deviate(held, wanted, limits, sums[fused.OWN :])
+        maxima[fused.OWN_ULPS] = max(maxima[fused.OWN_ULPS], own)
+        maxima[fused.TOTAL_ULPS] = max(maxima[fused.TOTAL_ULPS], total)
+        if _note_extremes(held, wanted, limits, maxima):
+            _count(held, wanted, limits, sums)
+        _bin(wanted, exponents)
+    if exact_is_reference:
+        for field in range(fused.TOTAL - fused.OWN):
+            sums[fused.OWN + field] = sums[fused.TOTAL + field]
+
+
+# Magnitudes are ordered as their bits are, and LLVM vectorises a maximum only over integers.
+
+
+@_compiled(fastmath={"reassoc"})
+def _deviate(actual: Array, reference: Array, limits: Range, sums: Array) -> Any:
+    """Adds to a deviation's sums, and gives the largest error in ulps."""
+    error_squares = reference_squares = 0.0
+    broken = differing = nonzero = worst = 0
+    for i in range(actual.size):
+        is_counted = abs(reference[i]) < math.inf
+        wanted = np.float64(reference[i]) if is_counted else 0.0
+        held = np.float64(actual[i]) if is_counted else 0.0
+        error = abs(held - wanted)
+        error_squares += error * error
+        reference_squares += wanted * wanted
+        broken += not abs(held) < math.inf
+        differing += error != 0
+        nonzero += wanted != 0
+        worst = max(worst, _bits(error / _power_below(wanted, limits.smallest_normal)))
+    sums[fused.ERROR_SQUARES] += error_squares
+    sums[fused.REFERENCE_SQUARES] += reference_squares
+    sums[fused.BROKEN] += broken
+    sums[fused.DIFFERING] += differing
+    sums[fused.NONZERO] += nonzero
+    return _from_bits(worst) * limits.ulps_in_one
+
+
+@_compiled()
+def _note_extremes(actual: Array, exact: Array, limits: Range, maxima: Array) -> Any:
+    """Also says whether any element is unusual enough to be counted."""
+    unusual, peak, least = 0, 0, _bits(math.inf)
+    for i in range(actual.size):
+        held, wanted = _magnitude(actual[i]), _magnitude(exact[i])
+        unusual += (not held < limits.largest) | ((held < limits.smallest_normal) & (held + wanted != 0))
+        peak = max(peak, _bits(wanted if wanted < math.inf else 0.0))
+        least = min(least, _bits(wanted if wanted > 0 else math.inf))
+    maxima[fused.PEAK] = max(maxima[fused.PEAK], _from_bits(peak))
+    maxima[fused.NEGATED_LEAST] = max(maxima[fused.NEGATED_LEAST], -_from_bits(least))
+    return unusual
+
+
+@_compiled()
+def _count(actual: Array, exact: Array, limits: Range, sums: Array) -> None:
+    overflow = saturated = underflow = subnormal = nan = infinite = 0
+    for i in range(actual.size):
+        held, wanted = _magnitude(actual[i]), _magnitude(exact[i])
+        overflow += (wanted < math.inf) & (not held < math.inf)
+        saturated += (held == limits.largest) & (wanted > limits.overflow_threshold)
+        underflow += (held == 0) & (wanted > 0) & (wanted < limits.smallest_normal)
+        subnormal += (held > 0) & (held < limits.smallest_normal)
+        nan += held != held
+        infinite += held == math.inf
+    sums[fused.OVERFLOW] += overflow
+    sums[fused.SATURATED] += saturated
+    sums[fused.UNDERFLOW] += underflow
+    sums[fused.SUBNORMAL] += subnormal
+    sums[fused.NAN] += nan
+    sums[fused.INFINITE] += infinite
+
+
+@_compiled()
+def _bin(exact: Array, exponents: Array) -> None:
+    for i in range(exact.size):
+        wanted = np.float64(exact[i])
+        field = (_bits(wanted) & _EXPONENT_BITS) >> 52
+        if 0 < field < 0x7FF:
+            exponents[i & HISTOGRAMS - 1, np.uint64(field - 1023 + fused.EXPONENT_OFFSET)] += 1
+        elif field == 0 and wanted != 0:
+            exponents[0, math.frexp(wanted)[1] - 1 + fused.EXPONENT_OFFSET] += 1

@@ -1,0 +1,43 @@
+"""Broadcasts and transposes are views. These let elementwise work follow the memory behind them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..numerics import Array
+
+
+def distinct(*arrays: Array) -> tuple[slice, ...]:
+    """For arrays of one shape: the index that cuts each axis that they are all broadcast along to one element."""
+    return tuple(slice(None) if any(steps) else slice(1) for steps in zip(*(x.strides for x in arrays), strict=True))
+
+
+def memory_order(x: Array) -> list[int]:
+    """The axes, from the longest stride to the shortest."""
+    return sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
+
+
+def flattened(xp: Any, x: Array, order: list[int]) -> Array:
+    """A contiguous vector, which is a view if the memory is already in that order."""
+    return xp.ascontiguousarray(x.transpose(order)).reshape(-1)
+
+
+def unflattened(vector: Array, shape: tuple[int, ...], order: list[int]) -> Array:
+    return vector.reshape([shape[axis] for axis in order]).transpose([order.index(axis) for axis in range(len(shape))])
+
+
+def keeping_broadcast(xp: Any, elementwise: Callable[[Array], Array], x: Array) -> Array:
+    """`elementwise(x)`, computed once for all the copies of an element."""
+    if 0 not in x.strides or x.size <= 1:
+        return elementwise(x)
+    return xp.broadcast_to(elementwise(x[distinct(x)]), x.shape)
+
+
+def bytes_behind(nested: Any) -> int:
+    """The size of the arrays in nested tuples and lists, counting each once and without its broadcast copies."""
+    pending, arrays = [nested], {}
+    while pending:
+        if isinstance(x := pending.pop(), tuple | list):
+            pending += x
+        elif hasattr(x, "strides"):
+            arrays[id(x)] = x
+    return sum(x[distinct(x)].nbytes if 0 in x.strides else x.nbytes for x in arrays.values())

@@ -1,0 +1,81 @@
+"""The compiled accumulators give the bits of `add_term_by_term`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import irlens
+from irlens.ir.backends import find_backend
+from irlens.ir.core.types import FloatType
+from irlens.ir.kernels import sums
+from irlens.ir.kernels.arithmetic import Arithmetic
+from irlens.ir.kernels.sums import Sum, add_term_by_term, add_up
+from irlens.ir.numerics import F16, FORMATS, Numerics
+
+# The factors' shapes, how many axes are summed, and the shape of `present`.
+LAYOUTS = {
+    "matmul": ([(5, 1, 37), (1, 300, 37)], 1, None),
+    "tall": ([(19, 1, 37), (1, 2, 37)], 1, None),
+    "batched": ([(3, 2, 4, 1, 9), (1, 2, 1, 5, 9)], 1, None),
+    "dot": ([(70,), (70,)], 1, None),
+    "reduction": ([(3, 4, 6, 5)], 2, None),
+    "padded convolution": ([(2, 6, 1, 3, 4), (1, 1, 5, 3, 4)], 2, (1, 6, 1, 3, 1)),
+    "padded pool": ([(2, 6, 4, 3)], 1, (1, 6, 1, 3)),
+}
+SETTINGS = [
+    Numerics(),
+    Numerics(order=8),
+    Numerics(rounding="toward-zero"),
+    Numerics(overflow="saturate", flush_subnormals=True),
+]
+
+
+def made(layout, accumulator, has_start):
+    shapes, reduced, masked = LAYOUTS[layout]
+    generator = np.random.default_rng(0)
+    factors = [generator.standard_normal(shape) * 4.0 ** generator.integers(-6, 4, shape) for shape in shapes]
+    factors[0][(0,) * (factors[0].ndim - reduced)] *= -0.0 if factors[0].ndim > 1 else 1
+    if factors[-1].ndim > 1:
+        factors[-1].reshape(-1)[-2] = np.inf
+    present = None if masked is None else generator.random(masked) < 0.7
+    sum = Sum(tuple(factors), reduced, FloatType(F16), present=present, accumulator=accumulator)
+    return replace(sum, start=np.asarray(generator.standard_normal(sum.shape[-1:]))) if has_start else sum
+
+
+def uploaded(device, sum):
+    start, present = (None if x is None else device.upload(x) for x in (sum.start, sum.present))
+    return replace(sum, factors=tuple(map(device.upload, sum.factors)), start=start, present=present)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("name", ["f16", "bf16", "f8E4M3FN", "f8E5M2FNUZ"])
+def test_sums_have_the_bits_of_the_definition(device, layout, name, monkeypatch):
+    monkeypatch.setattr(sums, "add_term_by_term", None)
+    monkeypatch.setattr(sums, "ELEMENTS_AT_ONCE", 1)
+    host = find_backend("numpy")
+    host.kernels_for = lambda _: None
+    for position, numerics in enumerate(SETTINGS * 2):
+        sum = made(layout, FORMATS[name], has_start=position >= len(SETTINGS))
+        with device.running():
+            got = device.download(add_up(Arithmetic(device, numerics), uploaded(device, sum)))
+            expected = add_term_by_term(Arithmetic(host, numerics), sum, FORMATS[name])
+        np.testing.assert_array_equal(got, expected, strict=True)
+        assert (np.signbit(got) == np.signbit(expected))[expected == 0].all()
+
+
+def test_a_matmul_of_many_tiles_equals_a_loop_in_float16(device, monkeypatch):
+    if device.name == "numpy":
+        monkeypatch.setattr("irlens.ir.backends.compiled.TERMS_IN_PIECE", 1 << 15)
+    generator = np.random.default_rng(0)
+    left, right = (generator.standard_normal(shape).astype(np.float16) for shape in ((3, 7, 40), (3, 40, 600)))
+    module = irlens.parse("""func.func @main(%a: tensor<3x7x40xf16>, %b: tensor<3x40x600xf16>) -> tensor<3x7x600xf16> {
+      %0 = stablehlo.dot_general %a, %b, batching_dims = [0] x [0], contracting_dims = [2] x [1]
+        : (tensor<3x7x40xf16>, tensor<3x40x600xf16>) -> tensor<3x7x600xf16>
+      return %0 : tensor<3x7x600xf16>
+    }""")
+    expected = np.zeros((3, 7, 600), np.float16)
+    for term in range(40):
+        expected += left[:, :, term, None] * right[:, None, term]
+    (got,) = irlens.run(module, left, right, backend=device.name, numerics=Numerics(accumulate="narrow"))
+    np.testing.assert_array_equal(got, expected, strict=True)
