@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import inf
 
 from ..backends import Backend
+from ..backends.layout import distinct
 from ..core.module import Module
 from ..core.ops import Value
 from ..core.types import FloatType
@@ -57,6 +58,17 @@ class Emulator(Interpreter):
         element = value.element
         return self.formats.get(value, element.format) if isinstance(element, FloatType) else None
 
+    def state_of(self, value: Value) -> tuple[FloatFormat | None, bool]:
+        """All that is remembered about a value, for `restore` in another run."""
+        return self.formats.get(value), value in self._masks
+
+    def restore(self, value: Value, state: tuple[FloatFormat | None, bool]) -> None:
+        format, is_mask = state
+        if format is not None:
+            self.formats[value] = format
+        if is_mask:
+            self._masks.add(value)
+
     def evaluate(self, step: Step) -> list[Array]:
         op, view = step.op, step.view
         if not self.precision or not isinstance(view, OpView):
@@ -80,7 +92,7 @@ class Emulator(Interpreter):
         self.operand_overflow = sum(
             int(self.xp.count_nonzero(self.xp.isfinite(x) & ~self.xp.isfinite(taken[value])))
             for value, x in received.items()
-            if taken[value] is not x
+            if taken[value] is not x and not _is_ordinary(taken[value])
         )
         for value, x in zip(op.results, results, strict=True):
             if isinstance(value.element, FloatType):
@@ -90,9 +102,13 @@ class Emulator(Interpreter):
                     self._note_masks(value, x)
         return results
 
+    @property
+    def rounds_plainly(self) -> bool:
+        return super().rounds_plainly and not (self._spares_masks and self.override is not None)
+
     def round(self, x: Array, format: FloatFormat) -> Array:
         rounded = super().round(x, format)
-        if not self._spares_masks or self.override is None:
+        if not self._spares_masks or self.override is None or _is_ordinary(x):
             return rounded
         is_mask = ((x <= MASK_LEVEL) | (x == inf)) & (self.xp.abs(x) > format.largest)
         return self.xp.where(is_mask, x.astype(rounded.dtype, copy=False), rounded) if bool(is_mask.any()) else rounded
@@ -119,8 +135,14 @@ class Emulator(Interpreter):
         return not low.size or bool(low.min() == low.max())
 
     def _note_masks(self, value: Value, x: Array) -> None:
-        if hasattr(x, "shape") and bool(((x <= MASK_LEVEL) | (x == inf)).any()):
+        if hasattr(x, "shape") and not _is_ordinary(x) and bool(((x <= MASK_LEVEL) | (x == inf)).any()):
             self._masks.add(value)
 
     def _prepared(self, sum: Sum) -> Sum:
         return sum if self._scaled is None else narrow_operands(self, sum, self._scaled)
+
+
+def _is_ordinary(x: Array) -> bool:
+    """A quick way to rule out masks, infinities and NaN."""
+    x = x[*distinct(x), ...]
+    return not x.size or MASK_LEVEL < float(x.min()) <= float(x.max()) < inf

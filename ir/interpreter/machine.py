@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backends import Backend
+from ..backends.layout import keeping_broadcast
 from ..core.constraints import Invalid, Unranked
 from ..core.module import Module
 from ..core.ops import Block, Op, Value
@@ -17,7 +18,7 @@ from ..errors import Error, RunError
 from ..limits import enforce
 from ..numerics import Array, Numerics
 from ..verifier import check_view
-from .plan import Step, arguments_of, plan
+from .plan import Step, arguments_of, plan_in
 from .scheduler import Scheduler
 
 
@@ -66,7 +67,7 @@ class Interpreter(Machine):
 
     def run_block(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
         if block not in self._plans:
-            self._plans[block] = plan(block)
+            self._plans[block] = plan_in(self.module, block)
         self.bind(block, arguments)
         self._scheduler.stop_if_cancelled()
         for step in self._plans[block]:
@@ -136,26 +137,32 @@ class Interpreter(Machine):
                 raise view
             operands = self.read(op.operands)
             if step.has_dynamic_operands and not self.on_lanes:
-                _check_with_shapes(view, operands)
-            if self.override is not None:
+                _check_with_shapes(view, operands, step.verified_shapes)
+            only_moves = self.only_moves(view, operands)
+            if self.override is not None and not only_moves:
                 operands = [self._widened(x, value) for x, value in zip(operands, op.operands, strict=True)]
-            return self._settled(view, view.evaluate(self, *arguments_of(view, operands)))
+            computed = view.evaluate(self, *arguments_of(view, operands))
+            return self._settled(view, computed, is_exact=only_moves or view.control_flow)
         except (Invalid, Unranked, RunError) as error:
             raise self._located(error, op) from None
         finally:
             self.parents = parents
 
+    def only_moves(self, view: OpView, operands: Sequence[Array]) -> bool:
+        """Whether the op may work on its operands as they are, and its results need no rounding."""
+        return view.moves_data and self.override is None
+
     def _widened(self, x: Array, value: Value) -> Array:
         """An operand in a carrier no narrower than the one that this op computes in."""
         if getattr(x, "dtype", None) in (np.float32, np.complex64):
-            return x.astype(self.carrier(value.element), copy=False)
+            carrier = self.carrier(value.element)
+            return x if x.dtype == carrier else keeping_broadcast(self.xp, lambda x: x.astype(carrier), x)
         return x
 
-    def _settled(self, view: OpView, computed: Array | list[Array]) -> list[Array]:
+    def _settled(self, view: OpView, computed: Array | list[Array], is_exact: bool) -> list[Array]:
         results = computed if isinstance(computed, list) else [computed]
         if len(results) != len(view.op.results):
             raise RunError(f"it has {len(view.op.results)} results, but gave {len(results)}")
-        is_exact = view.control_flow or (view.moves_data and self.override is None)
         settled = []
         for x, value in zip(results, view.op.results, strict=True):
             if hasattr(x, "shape"):
@@ -204,10 +211,13 @@ class Interpreter(Machine):
         return [self.xp.stack(column).reshape(shape) for column in zip(*rows, strict=True)]
 
 
-def _check_with_shapes(view: OpView, operands: Sequence[Array]) -> None:
+def _check_with_shapes(view: OpView, operands: Sequence[Array], verified: set[Hashable]) -> None:
     """Verify again, now that the dynamic sizes are known: NumPy would broadcast what the op must refuse."""
+    if (shapes := tuple(getattr(x, "shape", None) for x in operands)) in verified:
+        return
     bound = [
         Value(value.type.with_shape(x.shape), value.name) if isinstance(value.type, ShapedType) else value
         for value, x in zip(view.op.operands, operands, strict=True)
     ]
     check_view(type(view)(view.op.replace(operands=tuple(bound))))
+    verified.add(shapes)

@@ -1,10 +1,12 @@
 """A block, prepared for running: its ops checked, and the point after which each value is no longer needed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..core.constraints import Invalid
+from ..core.module import Module
 from ..core.ops import Block, Op, Value
 from ..core.schema import fields_of
 from ..core.types import MemRefType, ShapedType
@@ -15,12 +17,27 @@ from ..verifier import check_view
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """`view` is an error if the op cannot run; it is raised only when the run gets there."""
+    """`view` is an error if the op cannot run; it is raised only when the run gets there.
+
+    `verified_shapes` are the shapes of dynamic operands that the op has been found to accept.
+    """
 
     op: Op
     view: OpView | Error
     last_uses: tuple[Value, ...]
     has_dynamic_operands: bool
+    verified_shapes: set[Hashable] = field(default_factory=set, compare=False)
+
+
+_PLANS: WeakKeyDictionary[Module, dict[Block, list[Step]]] = WeakKeyDictionary()
+
+
+def plan_in(module: Module, block: Block) -> list[Step]:
+    """Kept as long as the module, since checking a small op takes longer than running it. Ops can be defined anew."""
+    plans = _PLANS.setdefault(module, {})
+    if block not in plans or any(type(step.view) is not definition_of(step.op) for step in plans[block]):
+        plans[block] = plan(block)
+    return plans[block]
 
 
 def plan(block: Block) -> list[Step]:
@@ -51,7 +68,7 @@ def _runnable_view(op: Op) -> OpView | Error:
 def arguments_of(view: OpView, operands: Sequence[Any]) -> list[Any]:
     """Operands as `evaluate` takes them: one argument for each field."""
     given, arguments = iter(operands), []
-    for field in fields_of(type(view)).operands:
-        member = getattr(view, field.name)
-        arguments.append([next(given) for _ in member] if field.is_variadic else member and next(given))
+    for each in fields_of(type(view)).operands:
+        member = getattr(view, each.name)
+        arguments.append([next(given) for _ in member] if each.is_variadic else member and next(given))
     return arguments

@@ -29,6 +29,7 @@ class Precision:
             for position, pattern in enumerate(rules)
             if "*" in pattern or "?" in pattern
         ]
+        self.assignment = tuple(zip(self.patterns, self._choices, strict=True))
         self._literals = {pattern: position for position, pattern in enumerate(rules)}
         self._winners: dict[tuple[int, ...], int] = {}
         self._matched: set[int] = set()
