@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...ir.backends import Backend
+from ...ir.backends.layout import bytes_behind
 from ...ir.core.module import Module
-from ...ir.core.ops import Op, Value
+from ...ir.core.ops import Block, Op, Value
 from ...ir.core.types import ComplexType, FloatType
 from ...ir.dialects.base import OpView
 from ...ir.errors import Error
@@ -18,9 +19,15 @@ from ...ir.kernels.sums import Sum, accumulator_of
 from ...ir.numerics import F64, Array, FloatFormat, Numerics
 from .records import Sample
 
+_WIDE = ("f8", "c16")
+
 
 class Twin(Interpreter):
-    """Computes in f64. A program's checks are about its declared types, so they are left out."""
+    """Computes in f64. A program's checks are about its declared types, so they are left out.
+
+    Arguments and constants stay in f32, also when they are moved, until an op computes with them: f64 copies of all the
+    weights would take twice their memory.
+    """
 
     def __init__(self, module: Module, backend: Backend) -> None:
         super().__init__(module, backend, Numerics())
@@ -28,6 +35,10 @@ class Twin(Interpreter):
 
     def evaluate(self, step: Step) -> list[Array]:
         return super().evaluate(step) if step.op.results else []
+
+    def only_moves(self, view: OpView, operands: Sequence[Array]) -> bool:
+        has_wide_operand = any(x.dtype in _WIDE for x in operands if hasattr(x, "dtype"))
+        return view.moves_data and self.override is F64 and not view.op.regions and not has_wide_operand
 
     def widened(self, x: Array) -> Array:
         kind = x.dtype.kind if hasattr(x, "dtype") else ""
@@ -58,18 +69,31 @@ class Lockstep(Emulator):
         self._waiting: dict[tuple[int, ...], deque[Sequence[Array]]] | None = None
         self._twin_arguments: Sequence[Array] | None = None
         self._twin_results: Sequence[Array] | None = None
+        self._entering: list[Array] = []
         self._last_sum: tuple[tuple[Op, ...], Sum, FloatFormat] | None = None
 
     def observe(self, evaluation: Evaluation) -> None:
         raise NotImplementedError
 
+    def is_observed(self, op: Op) -> bool:
+        """Where it is not, the op is spared its own evaluation in f64."""
+        return True
+
     def start(self, function: str, inputs: Sequence[Array]) -> tuple[list[Array], Sequence[Array] | None]:
         """The function's results, and the twin's unless it failed."""
-        arguments, self._twin_arguments = self.enter(function, inputs), [self._twin.widened(x) for x in inputs]
-        for value, x, exact in zip(self.body_of(function).arguments, arguments, self._twin_arguments, strict=True):
+        self._entering, self._twin_arguments = list(self.take_arguments(function, inputs)), inputs
+        return self.call(function, self._entering), self._twin_results
+
+    def take_arguments(self, function: str, inputs: Sequence[Array]) -> list[Array]:
+        arguments = self.enter(function, inputs)
+        for value, x, exact in zip(self.body_of(function).arguments, arguments, inputs, strict=True):
             if hasattr(x, "shape"):
                 self.observe(Evaluation(value, None, (), (), Sample(x, exact, exact)))
-        return self.call(function, arguments), self._twin_results
+        return arguments
+
+    def bind(self, block: Block, arguments: Sequence[Array]) -> None:
+        super().bind(block, arguments)
+        self._entering.clear()  # so that each rounded weight is freed after its last use
 
     def call(self, function: str, arguments: Sequence[Array]) -> list[Array]:
         twin, theirs, self._twin_arguments = self._twin, self._twin_arguments, None
@@ -85,18 +109,26 @@ class Lockstep(Emulator):
             twin.values = callers
 
     def execute(self, step: Step) -> None:
+        self.keep_both(step, *self.compute_both(step))
+
+    def compute_both(self, step: Step) -> tuple[Sequence[Array], Sequence[Array] | None]:
+        """The op's results, which are observed, and the twin's if it has them."""
         op, view = step.op, step.view
         if not isinstance(view, OpView):
-            super().execute(step)
-            return
+            return self.evaluate(step), None
         if self._waiting is not None:
             waiting = self._waiting.get(self._key(op, self.parents))
             expected, results = waiting.popleft() if waiting else None, self.evaluate(step)
         else:
             expected, results = self._in_step(step, view)
-            if expected is not None:
-                self._twin.keep(step, expected)
-        self._report(step, view, results, expected)
+        if self.is_observed(op):
+            self._report(step, view, results, expected)
+        self._last_sum = None
+        return results, expected
+
+    def keep_both(self, step: Step, results: Sequence[Array], expected: Sequence[Array] | None) -> None:
+        if expected is not None and self._waiting is None:
+            self._twin.keep(step, expected)
         self.keep(step, results)
 
     def _in_step(self, step: Step, view: OpView) -> tuple[Sequence[Array] | None, list[Array]]:
@@ -126,7 +158,7 @@ class Lockstep(Emulator):
         return (*(parent.id for parent in parents), op.id)
 
     def _set_aside(self, event: Event) -> None:
-        self._room -= sum(getattr(x, "nbytes", 0) for x in event.results)
+        self._room -= bytes_behind(event.results)
         if self._waiting is not None and self._room >= 0:
             self._waiting[self._key(event.view.op, event.parents)].append(event.results)
 
@@ -140,7 +172,6 @@ class Lockstep(Emulator):
         op, sum, accumulator = step.op, None, None
         if self._last_sum and self._last_sum[0] and self._last_sum[0][-1] is op:
             _, sum, accumulator = self._last_sum
-        self._last_sum = None
         rounds = not view.control_flow and (self.precision or not view.moves_data)
         exact = None
         if rounds and any(isinstance(value.element, FloatType | ComplexType) for value in op.results):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from ...ir.backends.layout import bytes_behind
 from ...ir.core.ops import Op, Value
 from ...ir.dialects.base import OpView
 from ...ir.kernels.statistics import Census, Deviation
@@ -19,7 +20,10 @@ def site_of(value: Value, parents: tuple[Op, ...]) -> Site:
 
 @dataclass(frozen=True)
 class Sample:
-    """One evaluation. `exact` is the op's result in f64 on the operands that it received."""
+    """One evaluation. `exact` is the op's result in f64 on the operands that it received.
+
+    That and `reference` are left in f32 where they are arguments or constants that have only been moved.
+    """
 
     actual: Array
     exact: Array
@@ -28,8 +32,7 @@ class Sample:
 
     @property
     def bytes(self) -> int:
-        arrays = {id(x): x for x in (self.actual, self.exact, self.reference) if x is not None}
-        return sum(x.nbytes for x in arrays.values())
+        return bytes_behind((self.actual, self.exact, self.reference))
 
 
 @dataclass(eq=False)

@@ -20,15 +20,17 @@ from ...ir.interpreter.run import download, upload
 from ...ir.numerics import Array, Numerics
 from ..figures import percent
 from ..inputs import seeded_inputs
+from .cache import TENSOR_BUDGET, ResultCache, owned
+from .caching_tracer import CachingTracer
 from .effects import effect_on
 from .findings import Finding, find
+from .ranking import worst_values
 from .records import Record, site_of
 from .setup import Setup
 from .tracer import Tracer
 from .values import ValueReport, to_user
 
-TENSOR_BUDGET = 256 << 20
-LARGEST_INPUT_COPIED = 1 << 20
+WORTH_A_RANKING = 2e-3
 _COLUMNS = (
     *("op", "scope", "format", "shape", "own_error", "total_error", "own_ulps", "total_ulps", "own_sqnr", "total_sqnr"),
     *("overflow", "saturated", "underflow", "subnormal", "infinite", "nan_created", "nan_inherited"),
@@ -38,16 +40,13 @@ _COLUMNS = (
 class Analysis(Mapping[str, ValueReport]):
     """Every value of a run, by its path. `error` is what stopped the run, if anything did."""
 
-    def __init__(
-        self, setup: Setup, inputs: Sequence[Any], is_seeded: bool, progress: Callable[[int], None] | None
-    ) -> None:
+    def __init__(self, setup: Setup, inputs: Sequence[Any], is_seeded: bool, tracer: Tracer) -> None:
         self.module, self.numerics, self.backend = setup.module, setup.numerics, setup.backend.name
         self.inputs, self.inputs_are_seeded = inputs, is_seeded
         self.error: RunError | None = None
         self._setup = setup
         self._results: Sequence[Array] = ()
         self._references: Sequence[Array] | None = None
-        tracer = Tracer(setup, progress)
         try:
             with setup.backend.running():
                 self._results, self._references = tracer.start(setup.function, setup.arguments)
@@ -82,6 +81,10 @@ class Analysis(Mapping[str, ValueReport]):
             raise Error("the program does not run in f64, so there is nothing to measure the outputs against")
         with setup.backend.running():
             return find(setup, self._records, self._results, self._references, self._paths.__getitem__)
+
+    def worst(self, count: int = 10, depth: int | None = None) -> list[ValueReport]:
+        """The values with the largest own error; with a `depth`, the worst one of each scope that many levels down."""
+        return worst_values(self.values(), count, depth)
 
     def report_on(self, value: Value, parents: tuple[Op, ...] = ()) -> ValueReport | None:
         """For a value of the module, where it ran inside these calls and region ops; None if it did not run."""
@@ -129,6 +132,9 @@ class Analysis(Mapping[str, ValueReport]):
         if self.error is not None or self.output_error is None:
             return [*lines, f"Stopped: {self.error or 'the program does not run in f64'}"]
         findings = [f"⚠ {finding}" for finding in self.findings] or ["No findings."]
+        if not self.findings and self.output_error > WORTH_A_RANKING:
+            ranked = (f"{each.scope or each.path} ({each.op}, {percent(each.own_error)})" for each in self.worst(3))
+            findings = [f"No findings: no one op is at fault. Most is lost in {', '.join(ranked)}."]
         return [*lines, f"Total error of the outputs: {percent(self.output_error)}", *findings]
 
     def __repr__(self) -> str:
@@ -162,20 +168,31 @@ def analyze_as_far_as_possible(
     numerics: Numerics | None = None,
     backend: str = "numpy",
     budget: int = TENSOR_BUDGET,
-    progress: Callable[[int], None] | None = None,
 ) -> Analysis:
     function, numerics, device = module.entry_name(entry), numerics or Numerics(), find_backend(backend)
     is_seeded = not inputs and bool(argument_types(module, function))
-    bound = [_own(x) for x in bind_inputs(module, function, seeded_inputs(module, function) if is_seeded else inputs)]
+    bound = [owned(x) for x in bind_inputs(module, function, seeded_inputs(module, function) if is_seeded else inputs)]
     with device.running():
         arguments = upload(Interpreter(module, device, numerics), function, bound)
     setup = Setup(module, function, arguments, device, numerics, Precision(precision), budget)
-    return Analysis(setup, bound, is_seeded, progress)
+    return Analysis(setup, bound, is_seeded, Tracer(setup))
 
 
-def _own(x: Any) -> Any:
-    """Small inputs are copied, as the user may change them before a tensor is recomputed; weights are not."""
-    return x.copy() if isinstance(x, np.ndarray) and x.flags.writeable and x.nbytes <= LARGEST_INPUT_COPIED else x
+def analyze_with_cache(
+    module: Module,
+    cache: ResultCache,
+    entry: str | None = None,
+    precision: Assignment = None,
+    numerics: Numerics | None = None,
+    backend: str = "numpy",
+    progress: Callable[[int], None] | None = None,
+) -> Analysis:
+    """On the cache's inputs, as far as possible, and computing only what the cache lacks."""
+    function, numerics, device = module.entry_name(entry), numerics or Numerics(), cache.backend(backend)
+    with device.running():
+        arguments = cache.arguments(Interpreter(module, device, numerics), function)
+    setup = Setup(module, function, arguments, device, numerics, Precision(precision), TENSOR_BUDGET)
+    return Analysis(setup, cache.inputs, False, CachingTracer(setup, cache, progress))
 
 
 def analyze(

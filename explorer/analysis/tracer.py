@@ -8,11 +8,14 @@ from math import prod
 from ...ir.core.ops import Op, Value
 from ...ir.core.types import ComplexType, FloatType
 from ...ir.errors import RunError
-from ...ir.kernels.statistics import Census, Deviation, census, deviation
+from ...ir.interpreter.plan import Step
+from ...ir.kernels.statistics import Census, Deviation, measure
 from ...ir.numerics import Array, FloatFormat
 from .lockstep import Evaluation, Lockstep
 from .records import Record, Sample, Site, site_of
 from .setup import Setup
+
+LARGEST_ARGUMENT_KEPT = 1 << 20
 
 
 class Tracer(Lockstep):
@@ -23,23 +26,31 @@ class Tracer(Lockstep):
         self.records: dict[Site, Record] = {}
         self._progress = progress
         self._unspent = setup.budget
-        self._total_errors: dict[Value, float] = {}
+        self.total_errors: dict[Value, float] = {}
 
     def observe(self, evaluation: Evaluation) -> None:
         value, sample = evaluation.value, replace(evaluation.sample, sum=None)
         if (site := site_of(value, evaluation.parents)) not in self.records:
-            self.records[site] = Record(value, evaluation.view, evaluation.parents, self._format(value))
-            if self._progress:
-                self._progress(len(self.records))
+            self.add(Record(value, evaluation.view, evaluation.parents, self._format(value)))
         record = self.records[site]
         record.shape = sample.actual.shape
-        self._measure_errors(record, sample)
-        if record.format is None:
-            record.census += Census(sample.actual.size)
-        else:
-            self._count(record, evaluation, record.format)
+        measured = measure(self.backend, sample.actual, sample.exact, sample.reference, record.format)
+        self._note_errors(record, measured.own, measured.total)
+        record.census += self._with_causes(record, evaluation, measured.census) if record.format else measured.census
         if (sum := evaluation.sample.sum) is not None:
             record.accumulator, record.terms = evaluation.accumulator, prod(sum.term_shape)
+        self.keep_sample(record, sample)
+
+    def add(self, record: Record) -> None:
+        self.records[record.site] = record
+        if self._progress:
+            self._progress(len(self.records))
+
+    def keep_sample(self, record: Record, sample: Sample) -> None:
+        """An argument is held anyway, and quickly rounded again, so weights do not use up the budget."""
+        if record.view is None:
+            record.sample = sample if sample.actual is sample.exact or sample.bytes <= LARGEST_ARGUMENT_KEPT else None
+            return
         self._unspent += record.sample.bytes if record.sample else 0
         record.sample = sample if sample.bytes <= self._unspent else None
         self._unspent -= sample.bytes if record.sample else 0
@@ -49,30 +60,25 @@ class Tracer(Lockstep):
         is_complex = isinstance(element, ComplexType) and isinstance(element.part, FloatType)
         return self.format_of(element) if is_complex else self.format_held(value)
 
-    def _measure_errors(self, record: Record, sample: Sample) -> None:
-        total = None if sample.reference is None else deviation(self.xp, sample.actual, sample.reference, record.format)
-        if sample.exact is sample.actual:
-            own = Deviation(0.0, total.reference_norm if total else 0.0)
-        else:
-            own = deviation(self.xp, sample.actual, sample.exact, record.format)
+    def _note_errors(self, record: Record, own: Deviation, total: Deviation | None) -> None:
         record.own += own
         record.total = record.total + total if record.total and total else None
         record.errors_by_iteration.append((own.relative, total.relative if total else None))
         if record.op:
             record.operand_error = max(record.operand_error, self._error_entering(record.op, record.parents))
-        self._total_errors[record.value] = total.relative if total else 0.0
+        self.total_errors[record.value] = total.relative if total else 0.0
 
     def _error_entering(self, op: Op, parents: tuple[Op, ...]) -> float:
         """A block's argument is not measured itself, so the worst operand of the op around it stands in."""
         floats = [value for value in op.operands if isinstance(value.element, FloatType | ComplexType)]
-        errors = [self._total_errors[value] for value in floats if value in self._total_errors]
+        errors = [self.total_errors[value] for value in floats if value in self.total_errors]
         if len(errors) < len(floats) and parents:
             errors.append(self._error_entering(parents[-1], parents[:-1]))
         return max(errors, default=0.0)
 
-    def _count(self, record: Record, evaluation: Evaluation, format: FloatFormat) -> None:
+    def _with_causes(self, record: Record, evaluation: Evaluation, counts: Census) -> Census:
+        """Notes where special values came from."""
         xp, sample, view = self.xp, evaluation.sample, evaluation.view
-        counts = census(xp, sample.actual, sample.exact, format)
         floats = [x for x in evaluation.operands if hasattr(x, "shape") and x.dtype.kind in "fc"]
         computes = view is not None and not view.moves_data and not view.control_flow
         record.operand_overflow += self.operand_overflow if view and not view.control_flow else 0
@@ -87,7 +93,7 @@ class Tracer(Lockstep):
                 counts = replace(counts, overflow=counts.overflow + int(xp.count_nonzero(blew_up)))
             peaks = [float(xp.where(xp.isfinite(x), x.real, 0).max()) for x in floats if x.size]
             record.operand_peak = max([record.operand_peak, *peaks])
-        record.census += counts
+        return counts
 
     def _is_special(self, x: Array) -> Array:
         return ~self.xp.isfinite(x)
@@ -102,20 +108,33 @@ class Tracer(Lockstep):
 _HAVE_POLES = {"divide", "reciprocal", "rsqrt", "log", "log2", "log10", "log1p", "arctanh", "power"}
 
 
+class _Recorded(Exception):
+    """Ends a run that has nothing more to give."""
+
+
 class Recorder(Lockstep):
-    """Runs again, to get back every evaluation of a few values."""
+    """Runs again, as far as it must, to get back every evaluation of a few values."""
 
     def __init__(self, setup: Setup, sites: Collection[Site]) -> None:
         super().__init__(setup.module, setup.backend, setup.numerics, setup.precision, setup.budget)
         self.samples: dict[Site, list[Sample]] = {site: [] for site in sites}
+        self._values = {value for _, value in sites}
+
+    def is_observed(self, op: Op) -> bool:
+        return not self._values.isdisjoint(op.results)
 
     def observe(self, evaluation: Evaluation) -> None:
         if (site := site_of(evaluation.value, evaluation.parents)) in self.samples:
             self.samples[site].append(evaluation.sample)
 
+    def execute(self, step: Step) -> None:
+        if not self.parents and all(self.samples.values()):
+            raise _Recorded
+        super().execute(step)
+
 
 def recompute(setup: Setup, sites: Collection[Site]) -> dict[Site, list[Sample]]:
     recorder = Recorder(setup, sites)
-    with setup.backend.running(), suppress(RunError):  # the first run has reported it
+    with setup.backend.running(), suppress(_Recorded, RunError):  # the first run has reported any error
         recorder.start(setup.function, setup.arguments)
     return recorder.samples

@@ -1,24 +1,26 @@
 """The explorer's runs, each made once for given settings."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
 from ...explorer.analysis import Analysis, Finding
-from ...explorer.analysis.result import analyze_as_far_as_possible
+from ...explorer.analysis.cache import ResultCache
+from ...explorer.analysis.result import analyze_with_cache
 from ...explorer.checking import StepCheck, check_step
 from ...explorer.inputs import seeded_inputs
 from ...explorer.timeline import Step
 from ...ir.core.module import Module
 from ...ir.core.types import ShapedType
 from ...ir.errors import Error
-from ...ir.interpreter.inputs import argument_types
+from ...ir.interpreter.inputs import argument_types, bind_inputs
 from ...ir.interpreter.precision import Assignment
 from ...ir.numerics import Numerics
 
 MOST_RUNS_KEPT = 4
+MOST_CACHES_KEPT = 2  # a pass may change the arguments' types, and so the inputs
 MOST_SEEDED_ELEMENTS = 1 << 23  # a model with more is run on made-up weights only when that is asked for
 MOST_OPS_FOR_EDGE_INPUTS = 300
 GIVEN = "given"
@@ -35,12 +37,15 @@ class Run:
 
 @dataclass(eq=False)
 class Runs:
+    """`caches` may be handed on to runs with other settings, which then share the uploaded weights."""
+
     given: Sequence[Any]
     preset: str
     entry: str | None
     precision: Assignment
     numerics: Numerics
     backend: str
+    caches: OrderedDict[Hashable, ResultCache] = field(default_factory=OrderedDict)
     verdicts: dict[Step, StepCheck] = field(default_factory=dict)
     _kept: OrderedDict[Module, Run] = field(default_factory=OrderedDict)
 
@@ -59,8 +64,10 @@ class Runs:
             before = step.before or step.module
             options: dict[str, Any] = {"entry": self.entry, "backend": self.backend, "numerics": self.numerics}
             try:
-                inputs = self._inputs(before)
-                self.verdicts[step] = check_step(step, inputs, edge_inputs=is_small(before), **options)
+                cache = self._cache(before)
+                self.verdicts[step] = check_step(
+                    step, cache.inputs, edge_inputs=is_small(before), **options
+                )
             except Error as error:
                 self.verdicts[step] = StepCheck(step, "not run", str(error))
         return self.verdicts[step]
@@ -74,14 +81,24 @@ class Runs:
         sizes = (prod(dim or 1 for dim in type.dims or ()) for type in types if isinstance(type, ShapedType))
         return self.preset != GIVEN and sum(sizes) > MOST_SEEDED_ELEMENTS
 
-    def _inputs(self, module: Module) -> Sequence[Any]:
-        return self.given if self.preset == GIVEN else seeded_inputs(module, self.entry, self.preset)
+    def _cache(self, module: Module) -> ResultCache:
+        """The one that has this module's inputs, which are made or converted only once."""
+        function, is_given = module.entry_name(self.entry), self.preset == GIVEN
+        arguments = module.functions[function].regions[0].blocks[0].arguments
+        key = self.preset, tuple(value.element if is_given else value.type for value in arguments)
+        if key not in self.caches:
+            inputs = self.given if is_given else seeded_inputs(module, self.entry, self.preset)
+            self.caches[key] = ResultCache(bind_inputs(module, function, inputs))
+        self.caches.move_to_end(key)
+        if len(self.caches) > MOST_CACHES_KEPT:
+            self.caches.popitem(last=False)
+        return self.caches[key]
 
     def _made(self, module: Module, progress: Callable[[int], None] | None) -> Run:
         analysis = None
         try:
-            analysis = analyze_as_far_as_possible(
-                module, self._inputs(module), self.entry, self.precision, self.numerics, self.backend, progress=progress
+            analysis = analyze_with_cache(
+                module, self._cache(module), self.entry, self.precision, self.numerics, self.backend, progress=progress
             )
             analysis.inputs_are_seeded = self.preset != GIVEN
             return Run(analysis, analysis.findings)

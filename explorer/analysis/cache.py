@@ -1,0 +1,189 @@
+"""What the runs of one timeline share, so that a step or a toggle computes only what it affects.
+
+An op of the entry function is known by what it is and by what computed its operands, back to the arguments. That
+identity is worked out before anything runs, and no tensor is hashed. A call, or an op with regions, is one unit.
+"""
+
+import heapq
+from collections.abc import Callable, Hashable, Sequence
+from itertools import count
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from ...ir.backends import Backend, find_backend
+from ...ir.backends.layout import bytes_behind
+from ...ir.core.module import FUNCTION_OPS
+from ...ir.core.ops import Block, Op, Value
+from ...ir.dialects.base import definition_of, view_of
+from ...ir.interpreter import Interpreter
+from ...ir.interpreter.inputs import bind_inputs
+from ...ir.interpreter.plan import plan_in
+from ...ir.interpreter.run import upload
+from ...ir.numerics import Array
+
+T = TypeVar("T")
+Identity: TypeAlias = int
+TENSOR_BUDGET = 256 << 20
+LARGEST_INPUT_COPIED = 1 << 20
+
+
+def owned(x: Any) -> Any:
+    """Small inputs are copied, as the user may change them before a tensor is recomputed; weights are not."""
+    return x.copy() if isinstance(x, np.ndarray) and x.flags.writeable and x.nbytes <= LARGEST_INPUT_COPIED else x
+
+
+class ResultCache:
+    """For one set of `inputs`. Notes on an op, which are small, are all kept; tensors only up to `budget` bytes."""
+
+    def __init__(self, inputs: Sequence[Any], budget: int = TENSOR_BUDGET) -> None:
+        self.inputs = list(map(owned, inputs))
+        self.identities: dict[Hashable, Identity] = {}
+        self.notes: dict[Identity, Any] = {}
+        self.tensors = _Tensors(budget)
+        self._latest: dict[Hashable, tuple[Hashable, Any]] = {}
+
+    def serves(self, inputs: Sequence[Any]) -> bool:
+        return _are_same(tuple(inputs), tuple(self.inputs))
+
+    def latest(self, slot: Hashable, key: Hashable, make: Callable[[], T]) -> T:
+        """For things as large as the weights: a slot holds one, which is made again when its key changes."""
+        if slot not in self._latest or self._latest[slot][0] != key:
+            self._latest.pop(slot, None)
+            self._latest[slot] = key, make()
+        made: T = self._latest[slot][1]
+        return made
+
+    def backend(self, name: str) -> Backend:
+        return self.latest("backend", name, lambda: find_backend(name))
+
+    def arguments(self, machine: Interpreter, function: str) -> list[Array]:
+        """The inputs on the machine's backend."""
+        bound = bind_inputs(machine.module, function, self.inputs)
+        key = machine.backend.name, _elements(machine.body_of(function))
+        return self.latest(
+            ("arguments", machine.numerics.rounds_like_ieee), key, lambda: upload(machine, function, bound)
+        )
+
+    def results(self, machine: Interpreter, function: str) -> list[Array]:
+        """What `machine.call` gives for the inputs."""
+        body, arguments = machine.body_of(function), self.arguments(machine, function)
+        agenda = Agenda(self, machine, body, (type(machine), machine.override))
+        machine.bind(body, arguments)
+        for step in plan_in(machine.module, body):
+            results = agenda.tensors.pop(step.op, None)
+            if step.op in agenda.to_run:
+                results = machine.evaluate(step)
+                agenda.store(step.op, (), results)
+            machine.keep(step, [None] * len(step.op.results) if results is None else results)
+        return machine.read(body.yielded)
+
+
+def _are_same(a: Any, b: Any) -> bool:
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return len(a) == len(b) and all(map(_are_same, a, b))
+    if a is b or not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
+        return a is b
+    return (a.dtype, a.shape) == (b.dtype, b.shape) and a.tobytes() == b.tobytes()
+
+
+def _elements(body: Block) -> Hashable:
+    return tuple(argument.element for argument in body.arguments)
+
+
+class _Tensors:
+    """Those that the latest run has no use for go first, and then the largest: many small ones save more work."""
+
+    def __init__(self, budget: int) -> None:
+        self._budget, self._spent = budget, 0
+        self._kept: dict[Identity, tuple[Any, int]] = {}
+        self._victims: list[tuple[bool, int, int, Identity]] = []
+        self._age = count()
+
+    def get(self, identity: Identity | None) -> Any:
+        return self._kept[identity][0] if identity in self._kept else None
+
+    def favour(self, current: set[Identity]) -> None:
+        self._victims = [(each in current, -size, next(self._age), each) for each, (_, size) in self._kept.items()]
+        heapq.heapify(self._victims)
+
+    def add(self, identity: Identity, tensors: Any) -> None:
+        if identity in self._kept or (size := bytes_behind(tensors)) > self._budget:
+            return
+        self._kept[identity] = tensors, size
+        self._spent += size
+        heapq.heappush(self._victims, (True, -size, next(self._age), identity))
+        while self._spent > self._budget:
+            self._spent -= self._kept.pop(heapq.heappop(self._victims)[-1])[1]
+
+
+class Agenda:
+    """For one run of a function's body: the `notes` and `tensors` that are known of its ops, and which are `to_run`.
+
+    An op runs if it is new, or if its tensors are gone and one that runs needs them. `purpose` is whatever else the
+    results depend on, and `context` the same for one op.
+    """
+
+    def __init__(
+        self,
+        cache: ResultCache,
+        machine: Interpreter,
+        body: Block,
+        purpose: Hashable,
+        context: Callable[[Op], Hashable] = lambda _: None,
+    ) -> None:
+        self._cache, self._module = cache, machine.module
+        self._functions: dict[str, object] = {}
+        self._identities: dict[Op, Identity] = {}
+        if machine.numerics.rounding != "stochastic":  # or an op's noise depends on all that ran before it
+            declarations = tuple(op for op in self._module.symbols.values() if op.name not in FUNCTION_OPS)
+            run = self._identity((purpose, machine.backend.name, machine.numerics, _elements(body), declarations))
+            self._identify(body, run, context)
+        cache.tensors.favour(set(self._identities.values()))
+        self.notes = {op: cache.notes[each] for op, each in self._identities.items() if each in cache.notes}
+        self.tensors = {op: kept for op in self.notes if (kept := cache.tensors.get(self._identities[op])) is not None}
+        self.to_run: set[Op] = set()
+        needed = set(body.yielded)
+        for op in reversed(body.ops[:-1]):
+            if op not in self.notes or (op not in self.tensors and not needed.isdisjoint(op.results)):
+                self.to_run.add(op)
+                needed.update(op.inputs())
+
+    def store(self, op: Op, note: Any, tensors: Any) -> None:
+        if (identity := self._identities.get(op)) is not None:
+            self._cache.notes[identity] = note
+            self._cache.tensors.add(identity, tensors)
+
+    def _identity(self, description: Hashable) -> Identity:
+        return self._cache.identities.setdefault(description, len(self._cache.identities))
+
+    def _identify(self, body: Block, run: Identity, context: Callable[[Op], Hashable]) -> None:
+        sources: dict[Value, tuple[Identity, int]] = {value: (run, at) for at, value in enumerate(body.arguments)}
+        for op in body.ops[:-1]:
+            operands = tuple(map(sources.get, op.inputs()))
+            if None not in operands and (meaning := self._meaning(op)) is not None:
+                form = op.attributes, op.operand_types, op.result_types, op.regions
+                self._identities[op] = identity = self._identity((run, meaning, form, operands, context(op)))
+                sources |= {value: (identity, at) for at, value in enumerate(op.results)}
+
+    def _meaning(self, op: Op) -> object:
+        """The definitions and functions that it runs. None if any has an effect, so that it must run every time."""
+        found = [self._meaning_alone(inner) for inner in op.walk()]
+        return None if None in found else tuple(dict.fromkeys(found))
+
+    def _meaning_alone(self, op: Op) -> object:
+        definition = definition_of(op)
+        if definition is None or definition.pure:
+            return definition
+        view = view_of(op)
+        if view is None or (callee := view.callee()) is None or (function := self._function(callee)) is None:
+            return None
+        return definition, function
+
+    def _function(self, name: str) -> object:
+        if name not in self._functions:
+            self._functions[name] = None  # for a recursive call
+            if function := self._module.functions.get(name):
+                meanings = [self._meaning(op) for block in function.blocks for op in block.ops]
+                self._functions[name] = None if None in meanings else (function, *dict.fromkeys(meanings))
+        return self._functions[name]
