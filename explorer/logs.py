@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from ..ir.boundary import public
 from ..ir.core.module import Module
 from ..ir.core.source import Source
 from ..ir.errors import Error, ParseError
@@ -29,12 +30,13 @@ MOST_CHARACTERS_BRIDGED = 500_000
 _DUMP_FILE = re.compile(r"((?:[0-9]{1,9}_)+).*")
 
 
+@public
 def load_log(path: str | os.PathLike[str], source: Any = None) -> Timeline:
     """The steps in what `--mlir-print-ir-after-all` or one of its variants printed, to a file or to a folder.
 
     `source` is the compiler's input, as anything that `load` takes. Most logs leave it out.
     """
-    if not isinstance(path, str | os.PathLike) or "\n" in os.fspath(path):
+    if "\n" in os.fspath(path):
         raise Error("load_log takes a path: that of the log, or of the folder of dumps")
     dumps = _dumps_at(Path(path))
     given = None if source is None else load(source)

@@ -1,11 +1,13 @@
 """Limits that turn a hang or an exhausted machine into a clear error."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, replace
+from numbers import Real
 
-from .errors import LimitExceeded, unknown_name
+from .errors import Error, LimitExceeded, unknown_name
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,15 @@ def current_limits() -> Limits:
 
 
 @contextmanager
-def limits(**changes: int) -> Iterator[None]:
+def limits(**changes: float) -> Iterator[None]:
     """Change limits inside a `with` block: `with irlens.limits(call_depth=100): ...`."""
     known = asdict(_DEFAULTS)
-    for name in changes.keys() - known.keys():
-        raise unknown_name("limit", name, known)
-    token = _current.set(replace(_current.get(), **changes))
+    for name, amount in changes.items():
+        if name not in known:
+            raise unknown_name("limit", name, known)
+        if not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
+            raise Error(f"the limit {name} must be a finite number that is not negative, but got {amount!r}")
+    token = _current.set(replace(_current.get(), **{name: int(amount) for name, amount in changes.items()}))
     try:
         yield
     finally:
@@ -46,3 +51,18 @@ def enforce(limit: str, amount: int, what: str) -> None:
         raise LimitExceeded(
             f"{what} passes the limit {limit}={allowed:,}; to allow it, use `with irlens.limits({limit}=...)`"
         )
+
+
+@contextmanager
+def refusing_exhaustion(what: str) -> Iterator[None]:
+    """The machine, or Python's stack, can give out before a limit is reached."""
+    try:
+        yield
+    except (MemoryError, RecursionError) as error:
+        raise exhausted(error, what) from None
+
+
+def exhausted(error: MemoryError | RecursionError, what: str) -> LimitExceeded:
+    if isinstance(error, RecursionError):
+        return LimitExceeded(f"{what} goes too deep for Python's recursion limit; `sys.setrecursionlimit` raises it")
+    return LimitExceeded(f"{what} needs more memory than there is{': ' if str(error) else ''}{error}")

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import bytecode
+from .boundary import check_argument, public
 from .core.module import Module
 from .core.source import Source
 from .errors import Error, ParseError
 from .files import cleaned, decoded, file_bytes, unzipped
+from .limits import refusing_exhaustion
 from .onnx_import import is_onnx, load_onnx
 from .passes.upgrade import upgrade
 from .syntax.dumps import HEADER
@@ -48,9 +50,12 @@ def parse(text: str, *, chunk: int | None = None) -> Module:
     """The module in MLIR text. Of a text that `// -----` splits into several, `chunk` chooses one, counting from 0."""
     if not isinstance(text, str):
         raise Error(f"parse takes MLIR text, but got a {type(text).__name__}; `irlens.load` takes paths and objects")
-    return read_source(Source(cleaned(text)), chunk)
+    check_argument("parse", "chunk", chunk, int | None)
+    with refusing_exhaustion("parse"):
+        return read_source(Source(cleaned(text)), chunk)
 
 
+@public
 def load(source: Any, *, chunk: int | None = None) -> Module:
     """The module in a file (text, bytecode or ONNX), in a jax Lowered or Exported, or in an MLIR or xDSL module."""
     if isinstance(source, Module):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..boundary import public
 from ..core.affine import AffineMap
 from ..core.attributes import Elements
 from ..core.constraints import Invalid, Unranked
@@ -31,6 +32,7 @@ class Listing:
     lines: dict[int, tuple[int, int]]
 
 
+@public
 def to_text(module: Module, generic: bool = False, *, locations: bool = True) -> str:
     """The module as MLIR."""
     return print_op(module.op, generic=generic, locations=locations).text

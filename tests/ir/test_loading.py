@@ -88,7 +88,7 @@ def test_another_kind_of_file_is_recognised(contents, advice, tmp_path):
         (irlens.load, ".", "is a folder"),
         (irlens.load, 3, "load takes a path"),
         (irlens.load_log, LOG, "takes a path"),
-        (irlens.load_log, None, "takes a path"),
+        (irlens.load_log, None, "must be a string or a path"),
     ],
 )
 def test_a_wrong_argument_gets_advice(read, given, advice):
