@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..ir.backends import quantize
 from ..ir.core.module import Module
 from ..ir.core.types import ComplexType, FloatType, IntType, QuantType, TensorType, TupleType, Type, element_of
 from ..ir.errors import Error, unknown_name
 from ..ir.interpreter.inputs import argument_types
 from ..ir.limits import enforce
-from ..ir.numerics import FloatFormat, Numerics, quantize, to_storage
+from ..ir.numerics import FloatFormat, Numerics, to_storage
 
 PRESETS = ("normal", "large", "edge")
 DYNAMIC_SIZE = 4

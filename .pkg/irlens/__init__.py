@@ -9,6 +9,7 @@ from .explorer.graph import draw
 from .explorer.logs import load_log
 from .explorer.timeline import Step, Timeline, pipeline
 from .explorer.what_if import compare, tune
+from .ir.backends import quantize
 from .ir.core.diagnostics import Diagnostic
 from .ir.core.module import Module
 from .ir.dialects.stablehlo.custom_targets import custom_call
@@ -18,7 +19,7 @@ from .ir.interpreter import run
 from .ir.kernels.scaling import Scaled
 from .ir.limits import limits
 from .ir.loading import load, parse
-from .ir.numerics import FloatFormat, Numerics, quantize
+from .ir.numerics import FloatFormat, Numerics
 from .ir.passes.set_precision import set_precision
 from .ir.passes.tosa.validation import validate
 from .ir.passes.user_defined import define_pass

@@ -70,7 +70,7 @@ class _Damaged(Twin):
 def outputs_with(setup: Setup, site: Site, samples: Sequence[Sample], damage: Damage) -> list[Array] | None:
     """None if the damage stops the run."""
     twin = _Damaged(setup, site, iter(samples), damage)
-    arguments = map(twin.damaged, twin.body_of(setup.function).arguments, map(twin.widened, setup.arguments))
+    arguments = map(twin.damaged, twin.body_of(setup.function).arguments, setup.arguments)
     try:
         return twin.call(setup.function, list(arguments))
     except Error:

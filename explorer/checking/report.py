@@ -1,7 +1,7 @@
 """The verdicts on every step of a pipeline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
@@ -12,6 +12,7 @@ from ...ir.errors import Error
 from ...ir.interpreter.inputs import argument_types, bind_inputs
 from ...ir.numerics import Numerics
 from ...ir.passes import PassResult
+from ..analysis.cache import ResultCache
 from ..inputs import seeded_inputs
 from ..tables import html_table, text_table
 from ..timeline import Step, Timeline
@@ -91,7 +92,7 @@ def check(
         return Check([StepCheck(step, "not run", str(error)) for step in timeline[1:]], runner.numerics, False)
     description = "seeded inputs" if is_seeded else "the given inputs" if inputs else "its only run, with no inputs"
 
-    checked, baseline = [], 0
+    runner, checked, baseline = replace(runner, cache=ResultCache(arguments)), [], 0
     for index, step in enumerate(timeline[1:], 1):
         has_gap = timeline[baseline].module is not timeline[index - 1].module
         before = timeline[baseline].module if has_gap or step.before is None else step.before

@@ -13,6 +13,7 @@ from ...ir.interpreter import Event, Interpreter
 from ...ir.interpreter.inputs import bind_inputs
 from ...ir.interpreter.run import upload
 from ...ir.numerics import FloatFormat, Numerics
+from ..analysis.cache import ResultCache
 from ..analysis.lockstep import Twin
 
 # Gives a program's results with every float computed in a format, or as declared for None.
@@ -24,6 +25,7 @@ class Runner:
     entry: str | None
     backend: str
     numerics: Numerics
+    cache: ResultCache | None = None
 
     def results(
         self,
@@ -33,12 +35,16 @@ class Runner:
         observer: Callable[[Event], None] | None = None,
     ) -> list[np.ndarray]:
         """Every tensor that the function returns, with tuples taken apart."""
-        function, backend = module.entry_name(self.entry), find_backend(self.backend)
+        function = module.entry_name(self.entry)
+        backend = self.cache.backend(self.backend) if self.cache else find_backend(self.backend)
         machine = Interpreter(module, backend, self.numerics) if format is None else Twin(module, backend)
         machine.override, machine.observer = format, observer
         with backend.running():
-            arguments = upload(machine, function, bind_inputs(module, function, inputs))
-            return [backend.download(x) for x in leaves(machine.call(function, arguments))]
+            if self.cache and observer is None and self.cache.serves(inputs):
+                results = self.cache.results(machine, function)
+            else:
+                results = machine.call(function, upload(machine, function, bind_inputs(module, function, inputs)))
+            return [backend.download(x) for x in leaves(results)]
 
     def evaluation(self, module: Module, inputs: Sequence[Any]) -> Evaluation:
         return cache(lambda format: self.results(module, inputs, format))

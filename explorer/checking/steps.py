@@ -12,6 +12,7 @@ from ...ir.core.types import element_of, joined
 from ...ir.errors import CheckFailed, Error
 from ...ir.interpreter.inputs import argument_types, bind_inputs
 from ...ir.numerics import Numerics
+from ..analysis.cache import ResultCache
 from ..timeline import Step
 from .divergence import Divergence, diverged
 from .edge_inputs import Inputs, edge_inputs
@@ -55,12 +56,13 @@ def check_step(
     backend: str = "numpy",
     numerics: Numerics | None = None,
     edge_inputs: bool = True,
+    cache: ResultCache | None = None,
 ) -> StepCheck:
     """Compare a step with the one before it. Whatever stops either from running gives "not run", not an error."""
     if step.before is None:
         raise Error("the first step has no step before it to be compared with")
     find_backend(backend)
-    runner = Runner(entry, backend, numerics or Numerics())
+    runner = Runner(entry, backend, numerics or Numerics(), cache)
     return check_against(step.before, step, inputs, "the given inputs", runner, edge_inputs)
 
 

@@ -15,7 +15,7 @@ from ...ir.kernels.scaling import Scaled
 from ...ir.kernels.statistics import Deviation
 from ...ir.numerics import FloatFormat, Numerics
 from ..analysis import Analysis, analyze
-from ..analysis.result import TENSOR_BUDGET
+from ..analysis.cache import TENSOR_BUDGET
 from ..checking.runs import leaves
 from ..figures import percent
 from ..tables import html_table, text_table

@@ -66,7 +66,7 @@ class Runs:
             try:
                 cache = self._cache(before)
                 self.verdicts[step] = check_step(
-                    step, cache.inputs, edge_inputs=is_small(before), **options
+                    step, cache.inputs, edge_inputs=is_small(before), cache=cache, **options
                 )
             except Error as error:
                 self.verdicts[step] = StepCheck(step, "not run", str(error))

@@ -1,7 +1,8 @@
 """Keeps the view in step with the controls: it works out what to show, and runs the module in the background."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -10,6 +11,7 @@ from typing import Any
 
 import traitlets
 
+from ...explorer.analysis.cache import ResultCache
 from ...explorer.graph.following import counterpart
 from ...explorer.graph.model import Node, ancestors
 from ...explorer.graph.scene import opened_at_first, way_to, with_open
@@ -44,6 +46,7 @@ class Stage(Controls):
         self._lock, self._worker = RLock(), Worker()
         self._moment_at = lru_cache(maxsize=8)(Moment)
         self._choices: dict[str, bool] = {}  # the groups that the user opened or closed, oldest first
+        self._caches: OrderedDict[Hashable, ResultCache] = OrderedDict()
         self._depth: int | None = None
         self._custom: dict[str, Callable[[Node], float | None]] = {}
         self._selected_node: Node | None = None
@@ -77,7 +80,7 @@ class Stage(Controls):
         return self._runs.known(self._moment.module) or Run()
 
     def _new_runs(self) -> Runs:
-        return Runs(self._inputs, self.preset, self._entry, self.precision, self.numerics, self.backend)
+        return Runs(self._inputs, self.preset, self._entry, self.precision, self.numerics, self.backend, self._caches)
 
     @contextmanager
     def _quietly(self) -> Iterator[None]:
