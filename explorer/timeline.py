@@ -125,6 +125,9 @@ def _run(source: Pass, enabled: bool, previous: Step) -> Step:
             result = source.run(previous.module)
         except Error as failure:
             error = str(failure)
+        except Exception as fault:  # in a user's own pass, whose traceback they need
+            fault.add_note(f"It was raised by the pass {source.name}.")
+            raise
     return Step(source.name, lambda: result, previous, source, enabled, error)
 
 

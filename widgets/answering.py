@@ -19,7 +19,8 @@ def message_of(error: BaseException) -> str:
     """Ours name their cause; any other needs its type to make sense."""
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted."
-    return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+    message = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+    return "\n".join([message, *getattr(error, "__notes__", ())])
 
 
 class AnsweringWidget(anywidget.AnyWidget):

@@ -226,17 +226,20 @@ def test_invalid_ir_draws_with_its_diagnostics(show, notebook):
     expect(widget.locator('.box[data-mark="invalid"]')).to_have_count(2)
     expect(widget.locator('.line[data-kind="invalid"]')).to_have_count(2)
     widget.locator(".note", has_text="C3").click()
-    expect(widget.locator(".check", has_text="C2").get_by_role("img")).to_have_attribute("aria-label", "passed")
-    expect(widget.locator(".check", has_text="C3").get_by_role("img")).to_have_attribute("aria-label", "failed")
+    expect(widget.locator(".check", has_text="C2").get_by_role("img").first).to_have_attribute("aria-label", "passed")
+    expect(widget.locator(".check", has_text="C3").get_by_role("img").first).to_have_attribute("aria-label", "failed")
 
 
 def test_traits_link_to_other_widgets_and_a_failed_pass_is_shown(show, notebook):
     notebook.python("@irlens.define_pass('stablehlo.divide')\ndef broken(op, build):\n    return 1 / 0")
-    widget = show("irlens.explore(softmax(), logits, passes=[*DIRECT, broken], step=0)")
+    widget = show("irlens.explore(softmax(), logits, passes=[*DIRECT, 'cse'], step=0)")
     notebook.python(
         "slider = ipywidgets.IntSlider(max=2); ipywidgets.link((w, 'step'), (slider, 'value')); slider.value = 2"
     )
-    expect(widget.locator(".bottom")).to_contain_text(re.compile("broken.*ZeroDivisionError", re.DOTALL))
+    expect(widget.locator(".chip[aria-current]")).to_contain_text("cse")
+    widget.get_by_label("Add a pass").click()
+    widget.locator(".offers button", has_text="broken").click()
+    expect(widget.locator(".bottom")).to_contain_text(re.compile("ZeroDivisionError.*the pass broken", re.DOTALL))
     widget.get_by_label("Previous pass").click()
     wait_for(notebook, "slider.value", "1")
 
@@ -285,8 +288,9 @@ def test_a_real_model_opens_in_groups_and_can_be_searched(show, notebook):
     widget.get_by_label("Highlight all producers").click()
     expect(box(widget, re.compile("^h8$"))).to_have_class(re.compile("dimmed"))
     expect(box(widget, re.compile("^h6$"))).not_to_have_class(re.compile("dimmed"))
-    click(widget.locator(".box.stub").first)
-    expect(widget.locator(".box.selected")).to_contain_text("h6")
+    stub = widget.locator(".box.stub").first
+    click(stub)
+    expect(widget.locator(".box.selected")).to_have_attribute("data-key", stub.get_attribute("data-source"))
     widget.get_by_label("Fit").click()
     expect(widget.locator(".minimap")).to_be_hidden()
 

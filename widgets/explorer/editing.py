@@ -51,6 +51,6 @@ def passes_to_offer(module: Module) -> list[dict[str, Any]]:
 def _would_change(each: Pass, module: Module) -> bool:
     try:
         result = each.run(module)
-    except Error:
+    except Exception:  # a faulty pass of the user's must not hide the others
         return False
     return result.module is not module or bool(result.diagnostics)

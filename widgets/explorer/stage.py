@@ -192,7 +192,10 @@ class Stage(Controls):
                 self._worker.start(lambda: self._work(moment, runs, has_run))
                 if is_small(moment.module) and has_run.wait(PATIENCE_SECONDS):
                     return
-            self._publish()
+            with self._lock:
+                if not self._activity and not has_run.is_set():
+                    self._activity = {"doing": "Running"}
+                self._publish()
 
     def _work(self, moment: Moment, runs: Runs, has_run: Event) -> None:
         with self._showing_errors():

@@ -22,7 +22,13 @@ export class Canvas {
   constructor(link, act) {
     Object.assign(this, { link, act });
     this.#earlier.element.classList.add("earlier");
-    const stage = h("div.stage", { tabindex: 0, role: "application", "aria-label": "Graph. Arrow keys move between ops." }, this.#earlier.element, this.#view.element, this.#minimap.element);
+    const stage = h(
+      "div.stage",
+      { tabindex: 0, role: "application", "aria-label": "Graph. Arrow keys move between ops." },
+      this.#earlier.element,
+      this.#view.element,
+      this.#minimap.element,
+    );
     stage.addEventListener("keydown", (event) => this.#onKey(event));
     this.#view.element.addEventListener("click", (event) => this.#onClick(event));
     this.element = h("div.canvas", {}, this.#tools(), stage, this.#footer());
@@ -38,13 +44,28 @@ export class Canvas {
       button.dataset.trace = direction;
       return button;
     };
-    return h("div.tools", {}, this.#crumbs, trace("producers", "⇡"), trace("consumers", "⇣"),
+    return h(
+      "div.tools",
+      {},
+      this.#crumbs,
+      trace("producers", "⇡"),
+      trace("consumers", "⇣"),
       iconButton("−", "Zoom out (-)", () => view.zoomBy(0.8)),
       iconButton("+", "Zoom in (+)", () => view.zoomBy(1.25)),
       iconButton("⊡", "Fit (f)", () => view.fit(true)),
-      h("button.icon.word", { "aria-label": "Save as SVG", title: "Save as SVG", onclick: () => exportSvg(view.svg) }, "SVG"),
-      h("button.icon.word", { "aria-label": "Save as PNG", title: "Save as PNG", onclick: () => exportPng(view.svg) }, "PNG"),
-      iconButton("⤢", "Full screen", () => (document.fullscreenElement ? document.exitFullscreen() : this.element.closest(".irlens").requestFullscreen())),
+      h(
+        "button.icon.word",
+        { "aria-label": "Save as SVG", title: "Save as SVG", onclick: () => exportSvg(view.svg) },
+        "SVG",
+      ),
+      h(
+        "button.icon.word",
+        { "aria-label": "Save as PNG", title: "Save as PNG", onclick: () => exportPng(view.svg) },
+        "PNG",
+      ),
+      iconButton("⤢", "Full screen", () =>
+        document.fullscreenElement ? document.exitFullscreen() : this.element.closest(".irlens").requestFullscreen(),
+      ),
     );
   }
 
@@ -54,7 +75,13 @@ export class Canvas {
     const everything = h("input", { type: "checkbox", onchange: () => link.set("everything", everything.checked) });
     link.watch(["everything"], () => (everything.checked = link.get("everything")));
     const comparison = menu(link, "comparison", "", "_menus", (menus) => menus.comparison ?? []);
-    return h("div.tools.footer", {}, this.#legend, h("label", { title: "Show constants and shape arithmetic as nodes" }, everything, "all ops"), comparison);
+    return h(
+      "div.tools.footer",
+      {},
+      this.#legend,
+      h("label", { title: "Show constants and shape arithmetic as nodes" }, everything, "all ops"),
+      comparison,
+    );
   }
 
   #all(selector) {
@@ -83,7 +110,8 @@ export class Canvas {
       const was = new Map(this.#all(".box").map((box) => [box.dataset.key, view.positionOf(box)]));
       const anchorOf = () => (this.#toggledGroup ? this.#group(this.#toggledGroup) : this.#selectedBox);
       const anchoredAt = anchorOf() && view.positionOf(anchorOf());
-      view.show((this.#markup = svg));
+      this.#markup = svg;
+      view.show(svg);
       this.#select(false);
       this.#settle(anchorOf(), anchoredAt, was);
       this.#toggledGroup = null;
@@ -97,7 +125,8 @@ export class Canvas {
   #settle(anchor, anchoredAt, was) {
     const view = this.#view;
     const kept = this.#all(".box").find((box) => was.has(box.dataset.key));
-    const [item, target] = anchor && anchoredAt ? [anchor, anchoredAt] : view.isUserPlaced && kept ? [kept, was.get(kept.dataset.key)] : [];
+    const [item, target] =
+      anchor && anchoredAt ? [anchor, anchoredAt] : view.isUserPlaced && kept ? [kept, was.get(kept.dataset.key)] : [];
     if (item && (view.isUserPlaced || !this.#toggledGroup)) {
       const [x, y] = view.positionOf(item);
       view.place(view.x + target[0] - x, view.y + target[1] - y);
@@ -167,15 +196,20 @@ export class Canvas {
 
   #trace(direction) {
     this.#tracing = this.#tracing === direction ? "" : direction;
-    for (const button of this.element.querySelectorAll("[data-trace]")) button.ariaPressed = button.dataset.trace === this.#tracing;
+    for (const button of this.element.querySelectorAll("[data-trace]"))
+      button.ariaPressed = button.dataset.trace === this.#tracing;
     this.#highlight(this.#selectedBox);
   }
 
   /** A crumb closes what is open below it. */
   #showWay(way) {
     this.#way = way;
-    const crumb = (label, position) => h("button", { onclick: () => way[position] && this.#setOpen(way[position][0], false) }, label);
-    fill(this.#crumbs, way.length > 0 && [crumb("top", 0), way.map(([, label], position) => ["›", crumb(label, position + 1)])]);
+    const crumb = (label, position) =>
+      h("button", { onclick: () => way[position] && this.#setOpen(way[position][0], false) }, label);
+    fill(
+      this.#crumbs,
+      way.length > 0 && [crumb("top", 0), way.map(([, label], position) => ["›", crumb(label, position + 1)])],
+    );
   }
 
   async #setOpen(key, isOpen) {
@@ -210,7 +244,8 @@ export class Canvas {
     if (!box) return this.#all(".box")[0];
     const { key: here } = box.dataset;
     if (key === "ArrowUp") return this.#box(this.#all(".edge").find((edge) => edge.dataset.to === here)?.dataset.from);
-    if (key === "ArrowDown") return this.#box(this.#all(".edge").find((edge) => edge.dataset.from === here)?.dataset.to);
+    if (key === "ArrowDown")
+      return this.#box(this.#all(".edge").find((edge) => edge.dataset.from === here)?.dataset.to);
     const boxes = this.#all(".box");
     return boxes[boxes.indexOf(box) + (key === "ArrowLeft" ? -1 : 1)];
   }

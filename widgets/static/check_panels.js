@@ -7,11 +7,37 @@ const STATUS_SIGNS = { passed: "✓", failed: "✕", skipped: "–" };
 export function rulesPanel(link) {
   const element = h("div.prose");
   const firing = ({ rule, op }, position) =>
-    h("button.row", { "aria-current": link.get("rewrite") === position + 1 && "true", disabled: !link.isLive, onclick: () => link.set("rewrite", position + 1) }, h("b", {}, `${position + 1}. ${rule}`), h("span.code.faint", {}, op));
+    h(
+      "button.row",
+      {
+        "aria-current": link.get("rewrite") === position + 1 && "true",
+        disabled: !link.isLive,
+        onclick: () => link.set("rewrite", position + 1),
+      },
+      h("b", {}, `${position + 1}. ${rule}`),
+      h("span.code.faint", {}, op),
+    );
   const refusal = ({ rule, op, reason, path }) =>
-    h("button.row.wraps", { onclick: () => path && link.set("selected", path) }, h("b", {}, rule), h("span.code.faint", {}, op), h("div", {}, reason));
+    h(
+      "button.row.wraps",
+      { onclick: () => path && link.set("selected", path) },
+      h("b", {}, rule),
+      h("span.code.faint", {}, op),
+      h("div", {}, reason),
+    );
   const definition = ([name, { summary, exact, source }]) =>
-    h("details", {}, h("summary", {}, h("b", {}, name), h("span.faint", {}, exact ? " bit-exact. " : " may change the numbers. "), summary), h("pre.code", {}, source));
+    h(
+      "details",
+      {},
+      h(
+        "summary",
+        {},
+        h("b", {}, name),
+        h("span.faint", {}, exact ? " bit-exact. " : " may change the numbers. "),
+        summary,
+      ),
+      h("pre.code", {}, source),
+    );
   return {
     element,
     load: () => link.ask("rules"),
@@ -31,11 +57,29 @@ export function rulesPanel(link) {
 
 export function verifierPanel(link) {
   const element = h("div.prose");
-  const sign = (status) => h("span.status", { "data-status": status, role: "img", "aria-label": status }, STATUS_SIGNS[status]);
+  const sign = (status) =>
+    h("span.status", { "data-status": status, role: "img", "aria-label": status }, STATUS_SIGNS[status]);
   const check = ({ label, status, text }) =>
-    h("div.check", {}, sign(status), h("b", {}, label), status === "failed" ? h("span.problem", {}, text) : h("span.faint", {}, status === "passed" ? `ruled out: ${text}` : text));
-  const stage = ({ stage: name, status, reason, checks }) => [h("h4", {}, sign(status), ` ${name}: ${status}`), reason && !checks.some(({ text }) => text === reason) && h("p", {}, reason), checks.map(check)];
-  const typeRow = (tag) => (cells) => h("tr", {}, cells.map((cell) => h(tag, {}, cell)));
+    h(
+      "div.check",
+      {},
+      sign(status),
+      h("b", {}, label),
+      status === "failed"
+        ? h("span.problem", {}, text)
+        : h("span.faint", {}, status === "passed" ? `ruled out: ${text}` : text),
+    );
+  const stage = ({ stage: name, status, reason, checks }) => [
+    h("h4", {}, sign(status), ` ${name}: ${status}`),
+    reason && !checks.some(({ text }) => text === reason) && h("p", {}, reason),
+    checks.map(check),
+  ];
+  const typeRow = (tag) => (cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h(tag, {}, cell)),
+    );
   return {
     element,
     needsSelection: true,
@@ -45,7 +89,8 @@ export function verifierPanel(link) {
         element,
         h("h3.code", {}, title),
         problems.map((problem) => h("p.callout", {}, problem)),
-        types.length > 0 && h("table.types", {}, typeRow("th")(["declared", "inferred"]), types.map(typeRow("td.code"))),
+        types.length > 0 &&
+          h("table.types", {}, typeRow("th")(["declared", "inferred"]), types.map(typeRow("td.code"))),
         stages.length ? stages.map(stage) : h("p.faint", {}, "There is nothing to check here."),
       );
     },

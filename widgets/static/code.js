@@ -13,7 +13,9 @@ const TOKENS = new RegExp(
     /(?<symbol>[@#!][\w$.]+)/,
     /(?<type>\b(?:tensor|memref|vector)<[^<>]*>|\b(?:[su]?i\d+|[bt]?f\d\w*|index)\b)/,
     /(?<number>-?\b(?:0x[\dA-Fa-f]+|\d+\.?\d*(?:[eE][-+]?\d+)?)\b)/,
-  ].map((pattern) => pattern.source).join("|"),
+  ]
+    .map((pattern) => pattern.source)
+    .join("|"),
   "g",
 );
 
@@ -53,7 +55,10 @@ export class CodeView {
   select(path) {
     this.#selected = path;
     const { scrollTop, clientHeight } = this.element;
-    const inView = this.#data.paths.slice(Math.floor(scrollTop / LINE_HEIGHT), Math.floor((scrollTop + clientHeight) / LINE_HEIGHT));
+    const inView = this.#data.paths.slice(
+      Math.floor(scrollTop / LINE_HEIGHT),
+      Math.floor((scrollTop + clientHeight) / LINE_HEIGHT),
+    );
     const line = path ? this.#data.paths.indexOf(path) : -1;
     if (line >= 0 && !inView.includes(path)) this.element.scrollTop = line * LINE_HEIGHT - clientHeight / 3;
     this.#render();
@@ -67,9 +72,22 @@ export class CodeView {
     this.#rows.style.transform = `translateY(${first * LINE_HEIGHT}px)`;
     const row = (text, offset) => {
       const line = first + offset;
-      const gutter = kinds ? ({ added: "+", removed: "−" }[kinds[line]] ?? " ") : String(firstLine + line).padStart(gutterWidth);
-      const properties = { "data-path": paths[line] || null, "data-kind": problems[line] ? "invalid" : kinds?.[line], title: problems[line], "aria-current": Boolean(paths[line]) && paths[line] === this.#selected && "true" };
-      return h("div.line", properties, h("span.gutter", {}, gutter), highlighted(text), problems[line] && h("span.problem", {}, `  ✕ ${problems[line]}`));
+      const gutter = kinds
+        ? ({ added: "+", removed: "−" }[kinds[line]] ?? " ")
+        : String(firstLine + line).padStart(gutterWidth);
+      const properties = {
+        "data-path": paths[line] || null,
+        "data-kind": problems[line] ? "invalid" : kinds?.[line],
+        title: problems[line],
+        "aria-current": Boolean(paths[line]) && paths[line] === this.#selected && "true",
+      };
+      return h(
+        "div.line",
+        properties,
+        h("span.gutter", {}, gutter),
+        highlighted(text),
+        problems[line] && h("span.problem", {}, `  ✕ ${problems[line]}`),
+      );
     };
     fill(this.#rows, lines.slice(first, first + count).map(row));
   }

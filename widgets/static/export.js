@@ -7,7 +7,9 @@ const LONGEST_CANVAS_SIDE = 16000;
 
 function standalone(svg) {
   const readable = [...document.styleSheets].filter((sheet) => !sheet.href);
-  const rules = readable.flatMap((sheet) => [...sheet.cssRules]).filter((rule) => rule.selectorText?.startsWith(".irlens-graph"));
+  const rules = readable
+    .flatMap((sheet) => [...sheet.cssRules])
+    .filter((rule) => rule.selectorText?.startsWith(".irlens-graph"));
   const copy = svg.cloneNode(true);
   copy.classList.add("standalone");
   copy.prepend(shape("style", {}, rules.map((rule) => rule.cssText).join("\n")));

@@ -35,7 +35,9 @@ export function kernelLink(model) {
       model.send({ id, name, parameters });
       return new Promise((resolve, reject) => waiting.set(id, { resolve, reject }));
     },
-    close: () => listeners.forEach(([event, listener]) => model.off(event, listener)),
+    close() {
+      for (const [event, listener] of listeners) model.off(event, listener);
+    },
   };
 }
 

@@ -12,16 +12,28 @@ export function minimap(viewport) {
     if (!event.buttons) return;
     const point = new DOMPoint(event.clientX, event.clientY).matrixTransform(map.getScreenCTM().inverse());
     const { clientWidth, clientHeight } = viewport.element;
-    viewport.panBy(clientWidth / 2 - point.x * viewport.scale - viewport.x, clientHeight / 2 - point.y * viewport.scale - viewport.y);
+    viewport.panBy(
+      clientWidth / 2 - point.x * viewport.scale - viewport.x,
+      clientHeight / 2 - point.y * viewport.scale - viewport.y,
+    );
   }
   map.addEventListener("pointerdown", moveTo);
   map.addEventListener("pointermove", moveTo);
 
   viewport.onMove = () => {
     const { x, y, scale, size, element } = viewport;
-    const fits = x > -8 && y > -8 && x + size[0] * scale < element.clientWidth + 8 && y + size[1] * scale < element.clientHeight + 8;
+    const fits =
+      x > -8 &&
+      y > -8 &&
+      x + size[0] * scale < element.clientWidth + 8 &&
+      y + size[1] * scale < element.clientHeight + 8;
     map.style.display = fits ? "none" : "";
-    const window = { x: -x / scale, y: -y / scale, width: element.clientWidth / scale, height: element.clientHeight / scale };
+    const window = {
+      x: -x / scale,
+      y: -y / scale,
+      width: element.clientWidth / scale,
+      height: element.clientHeight / scale,
+    };
     for (const [name, value] of Object.entries(window)) seen.setAttribute(name, value);
   };
 
@@ -29,9 +41,19 @@ export function minimap(viewport) {
     const [width, height] = viewport.size;
     const shrink = MINIMAP_SIDE / Math.max(width, height);
     map.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    Object.assign(map.style, { width: `${Math.max(width * shrink, 24)}px`, height: `${Math.max(height * shrink, 24)}px` });
+    Object.assign(map.style, {
+      width: `${Math.max(width * shrink, 24)}px`,
+      height: `${Math.max(height * shrink, 24)}px`,
+    });
     const boxes = [...viewport.sheet.querySelectorAll(".box")].map((box) =>
-      shape("rect", { transform: box.getAttribute("transform"), x: 12, y: 12, width: box.querySelector(".body").getAttribute("width"), height: 26, "data-mark": box.dataset.mark }),
+      shape("rect", {
+        transform: box.getAttribute("transform"),
+        x: 12,
+        y: 12,
+        width: box.querySelector(".body").getAttribute("width"),
+        height: 26,
+        "data-mark": box.dataset.mark,
+      }),
     );
     fill(map, boxes, seen);
   }

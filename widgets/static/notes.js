@@ -14,7 +14,12 @@ export function notesBar(link, act, onChoose) {
       link.set("selected", path);
       onChoose(kind);
     };
-    return h(path ? "button.note" : "div.note", { "data-kind": kind, onclick: path ? choose : null }, h("span.sign", {}, NOTE_SIGNS[kind]), h("span", {}, text));
+    return h(
+      path ? "button.note" : "div.note",
+      { "data-kind": kind, onclick: path ? choose : null },
+      h("span.sign", {}, NOTE_SIGNS[kind]),
+      h("span", {}, text),
+    );
   }
 
   function update() {
@@ -27,7 +32,14 @@ export function notesBar(link, act, onChoose) {
     fill(
       footer,
       h("span.outcome", {}, outcome),
-      doing && h("span.activity", {}, doing, h("progress", { value: share }), h("button.plain", { onclick: () => act("stop") }, "Stop")),
+      doing &&
+        h(
+          "span.activity",
+          {},
+          doing,
+          h("progress", { value: share }),
+          h("button.plain", { onclick: () => act("stop") }, "Stop"),
+        ),
       offer && h("span.activity", {}, offer, h("button.plain", { onclick: () => act("run") }, "Run")),
       h("span.settings-used", {}, settings),
     );

@@ -6,7 +6,11 @@ const PLOT_WIDTH = 400;
 const WIDEST_EMPTY_RANGE = 48; // in exponents: f32's whole range would squeeze any tensor into a line
 
 function chart(height, label, ...children) {
-  return shape("svg", { class: "chart", viewBox: `0 0 ${PLOT_WIDTH} ${height}`, role: "img", "aria-label": label }, children);
+  return shape(
+    "svg",
+    { class: "chart", viewBox: `0 0 ${PLOT_WIDTH} ${height}`, role: "img", "aria-label": label },
+    children,
+  );
 }
 
 function caption(x, y, anchor, text) {
@@ -30,14 +34,23 @@ export function histogram(exponents, format) {
   const bar = ([exponent, count]) => {
     const height = Math.max((44 * count) / tallest, 2);
     const where = { x: x(exponent), width: Math.max(x(exponent + 1) - x(exponent) - 0.5, 1), y: 58 - height, height };
-    return shape("rect", { class: exponent < floor || exponent >= ceiling ? "bar outside" : "bar", ...where }, shape("title", {}, `${count} between 2^${exponent} and 2^${exponent + 1}`));
+    return shape(
+      "rect",
+      { class: exponent < floor || exponent >= ceiling ? "bar outside" : "bar", ...where },
+      shape("title", {}, `${count} between 2^${exponent} and 2^${exponent + 1}`),
+    );
   };
   const end = (exponent, limit, isLimitShown, anchor) =>
-    isLimitShown ? caption(Math.min(Math.max(x(exponent), 24), PLOT_WIDTH - 24), 70, "middle", limit) : caption(x(exponent), 70, anchor, numberText(2 ** (anchor === "start" ? low : high), 1));
+    isLimitShown
+      ? caption(Math.min(Math.max(x(exponent), 24), PLOT_WIDTH - 24), 70, "middle", limit)
+      : caption(x(exponent), 70, anchor, numberText(2 ** (anchor === "start" ? low : high), 1));
   return chart(
     74,
     `Magnitudes from 2^${lowest} to 2^${highest}, over the range of ${format.name}`,
-    zone(low, floor, "zero"), zone(floor, format.minExponent, "subnormal"), zone(format.minExponent, ceiling, "normal"), zone(ceiling, high, "overflow"),
+    zone(low, floor, "zero"),
+    zone(floor, format.minExponent, "subnormal"),
+    zone(format.minExponent, ceiling, "normal"),
+    zone(ceiling, high, "overflow"),
     exponents.map(bar),
     end(floor, format.smallest, floor >= low, "start"),
     end(ceiling, format.largest, ceiling <= high, "end"),
@@ -53,10 +66,17 @@ export function totalsPlot(counts, series, height = 130) {
   const y = (value) => height - 16 - ((height - 24) * (value - low)) / (high - low || 1);
   const line = ({ values }, position) => {
     const broken = values.findIndex((value) => !Number.isFinite(value));
-    const points = [...values.slice(0, broken < 0 ? undefined : broken)].map((value, at) => `${x(counts[at])},${y(value)}`);
+    const points = [...values.slice(0, broken < 0 ? undefined : broken)].map(
+      (value, at) => `${x(counts[at])},${y(value)}`,
+    );
     return [
       shape("polyline", { class: `series series-${position}`, points: points.join(" ") }),
-      broken >= 0 && shape("text", { class: "broken", x: x(counts[broken]), y: y(values[broken - 1] ?? 0) }, `✕ ${numberText(values[broken])}`),
+      broken >= 0 &&
+        shape(
+          "text",
+          { class: "broken", x: x(counts[broken]), y: y(values[broken - 1] ?? 0) },
+          `✕ ${numberText(values[broken])}`,
+        ),
     ];
   };
   return [
@@ -64,10 +84,15 @@ export function totalsPlot(counts, series, height = 130) {
       height,
       "Running totals",
       shape("path", { class: "axis", d: `M${x(0)},${y(high)}V${y(low)}M${x(0)},${y(0)}H${x(counts.at(-1))}` }),
-      caption(42, y(high) + 4, "end", numberText(high, 4)), caption(42, y(low), "end", numberText(low, 4)),
+      caption(42, y(high) + 4, "end", numberText(high, 4)),
+      caption(42, y(low), "end", numberText(low, 4)),
       caption(PLOT_WIDTH - 6, height - 3, "end", `${counts.at(-1)} terms`),
       series.map(line),
     ),
-    h("div.keys", {}, series.map(({ name }, position) => h(`span.key.series-${position}`, {}, name))),
+    h(
+      "div.keys",
+      {},
+      series.map(({ name }, position) => h(`span.key.series-${position}`, {}, name)),
+    ),
   ];
 }

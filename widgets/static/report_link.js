@@ -24,7 +24,9 @@ export function reportLink({ strip, pages, step, overlay }) {
 
   /** The first picture in which these groups are all open. */
   function pictureWith(keys) {
-    return [state._picture, ...Object.values(page().pictures)].find((picture) => keys.every((key) => picture.opened.includes(key)));
+    return [state._picture, ...Object.values(page().pictures)].find((picture) =>
+      keys.every((key) => picture.opened.includes(key)),
+    );
   }
 
   function select(path) {
@@ -56,8 +58,13 @@ export function reportLink({ strip, pages, step, overlay }) {
     search({ query }) {
       const isPattern = /^\/.+\/$/.test(query);
       const words = query.toLowerCase().split(/\s+/);
-      const fits = (text) => (isPattern ? new RegExp(query.slice(1, -1), "i").test(text) : words.every((word) => text.toLowerCase().includes(word)));
-      const matches = Object.entries(page().nodes).map(([path, { description }]) => [path, description]).filter(([, text]) => fits(text));
+      const fits = (text) =>
+        isPattern
+          ? new RegExp(query.slice(1, -1), "i").test(text)
+          : words.every((word) => text.toLowerCase().includes(word));
+      const matches = Object.entries(page().nodes)
+        .map(([path, { description }]) => [path, description])
+        .filter(([, text]) => fits(text));
       return { count: matches.length, matches: matches.slice(0, 200) };
     },
   };
@@ -66,7 +73,8 @@ export function reportLink({ strip, pages, step, overlay }) {
   return {
     isLive: false,
     get: (name) => state[name],
-    set: (name, value) => (name === "step" ? turnTo(value) : name === "selected" ? select(value) : change({ [name]: value })),
+    set: (name, value) =>
+      name === "step" ? turnTo(value) : name === "selected" ? select(value) : change({ [name]: value }),
     watch(names, listener) {
       listeners.push([names, listener]);
       listener();

@@ -15,7 +15,13 @@ function divider(root) {
     root.style.setProperty("--split", `${share}%`);
     element.ariaValueNow = Math.round(share);
   };
-  const element = h("div.divider", { role: "separator", tabindex: 0, "aria-label": "Resize the panes", "aria-orientation": "vertical", "aria-valuenow": share });
+  const element = h("div.divider", {
+    role: "separator",
+    tabindex: 0,
+    "aria-label": "Resize the panes",
+    "aria-orientation": "vertical",
+    "aria-valuenow": share,
+  });
   element.addEventListener("pointerdown", (event) => element.setPointerCapture(event.pointerId));
   element.addEventListener("pointermove", (event) => {
     const { left, width } = root.getBoundingClientRect();
@@ -41,7 +47,8 @@ function onShellKey(event, root, link) {
     ".": () => rewriteBy(link, 1),
     "/": () => root.querySelector(".search input").focus(),
   }[event.key];
-  if (!action || event.ctrlKey || event.metaKey || event.target.matches("textarea, [type=search], [type=number]")) return;
+  if (!action || event.ctrlKey || event.metaKey || event.target.matches("textarea, [type=search], [type=number]"))
+    return;
   event.preventDefault();
   action();
 }
@@ -65,7 +72,12 @@ export function mountExplorer(container, link) {
   const notes = notesBar(link, act, (kind) => side.suggest(kind === "invalid" ? "Verifier" : "Value"));
   const canvas = new Canvas(link, act);
   canvas.element.addEventListener("click", ({ target }) => target.closest("[data-path]") && side.suggest("Value"));
-  root.append(passStrip(link, act), toolbar(link), h("div.panes", {}, canvas.element, divider(root), side.element), notes.element);
+  root.append(
+    passStrip(link, act),
+    toolbar(link),
+    h("div.panes", {}, canvas.element, divider(root), side.element),
+    notes.element,
+  );
   root.addEventListener("keydown", (event) => onShellKey(event, root, link));
   root.addEventListener("pointerdown", ({ target }) => {
     for (const popup of root.querySelectorAll(".popup")) popup.hidden ||= !popup.parentNode.contains(target);

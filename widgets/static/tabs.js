@@ -6,7 +6,13 @@ import { diffPanel, textPanel } from "./text_panels.js";
 import { valuePanel } from "./value_panel.js";
 
 export function sidePane(link, act) {
-  const panels = { IR: textPanel(link, act), Diff: diffPanel(link), Value: valuePanel(link), Rules: rulesPanel(link), Verifier: verifierPanel(link) };
+  const panels = {
+    IR: textPanel(link, act),
+    Diff: diffPanel(link),
+    Value: valuePanel(link),
+    Rules: rulesPanel(link),
+    Verifier: verifierPanel(link),
+  };
   const body = h("div.panel", { role: "tabpanel" });
   const tabs = Object.keys(panels).map((name) => h("button", { role: "tab", onclick: () => choose(name) }, name));
   const selectedPath = () => link.get("_selection").path;

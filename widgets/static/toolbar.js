@@ -2,7 +2,13 @@
 
 import { debounced, fill, h, newestOnly } from "./dom.js";
 
-const SETTING_LABELS = { precision: "format", accumulate: "accumulate", overflow: "overflow", preset: "inputs", backend: "on" };
+const SETTING_LABELS = {
+  precision: "format",
+  accumulate: "accumulate",
+  overflow: "overflow",
+  preset: "inputs",
+  backend: "on",
+};
 
 export function menu(link, name, label, source, optionsOf) {
   const select = h("select", { "aria-label": name, onchange: () => link.set(name, select.value) });
@@ -10,7 +16,10 @@ export function menu(link, name, label, source, optionsOf) {
   link.watch([source, name], () => {
     const options = optionsOf(link.get(source));
     if (shown !== String(options)) {
-      fill(select, options.map(([option, refusal]) => h("option", { disabled: Boolean(refusal), title: refusal || null }, option)));
+      fill(
+        select,
+        options.map(([option, refusal]) => h("option", { disabled: Boolean(refusal), title: refusal || null }, option)),
+      );
       select.title = options.map(([, refusal]) => refusal).join("");
     }
     shown = String(options);
@@ -20,24 +29,38 @@ export function menu(link, name, label, source, optionsOf) {
 }
 
 export function toolbar(link) {
-  const overlay = menu(link, "overlay", "overlay", "_picture", (picture) => Object.keys(picture.overlays ?? {}).map((name) => [name]));
-  const settings = Object.entries(SETTING_LABELS).map(([name, label]) => link.isLive && menu(link, name, label, "_menus", (menus) => menus[name] ?? []));
+  const overlay = menu(link, "overlay", "overlay", "_picture", (picture) =>
+    Object.keys(picture.overlays ?? {}).map((name) => [name]),
+  );
+  const settings = Object.entries(SETTING_LABELS).map(
+    ([name, label]) => link.isLive && menu(link, name, label, "_menus", (menus) => menus[name] ?? []),
+  );
   return h("div.bar.settings", {}, overlay, settings, searchBox(link));
 }
 
 function searchBox(link) {
   const results = h("div.popup.matches", { hidden: true });
-  const input = h("input", { type: "search", placeholder: "search, or /regex/", "aria-label": "Search by op, name, scope or dtype" });
+  const input = h("input", {
+    type: "search",
+    placeholder: "search, or /regex/",
+    "aria-label": "Search by op, name, scope or dtype",
+  });
   const choose = (path) => {
     results.hidden = true;
     link.set("selected", path);
   };
   const show = ({ count, matches, problem }) => {
     const rows = matches.map(([path, text]) => h("button.row.code", { onclick: () => choose(path) }, text));
-    const summary = problem ?? `${count.toLocaleString("en")} found${count > matches.length ? `; the first ${matches.length} are listed` : ""}`;
+    const summary =
+      problem ??
+      `${count.toLocaleString("en")} found${count > matches.length ? `; the first ${matches.length} are listed` : ""}`;
     fill(results, h("div.faint.summary", { role: "status" }, summary), rows).hidden = !input.value.trim();
   };
-  const search = newestOnly(() => link.ask("search", { query: input.value.trim() }), show, (error) => show({ matches: [], problem: error.message }));
+  const search = newestOnly(
+    () => link.ask("search", { query: input.value.trim() }),
+    show,
+    (error) => show({ matches: [], problem: error.message }),
+  );
   input.addEventListener("input", debounced(120, search));
   input.addEventListener("keydown", async (event) => {
     if (event.key !== "Enter") return;

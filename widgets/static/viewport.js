@@ -44,7 +44,11 @@ export class Viewport {
     const [width, height] = this.size;
     const { clientWidth, clientHeight } = this.element;
     if (!clientWidth) return;
-    const scale = clamp(Math.min(clientWidth / width, clientHeight / height), whole ? 0.02 : SMALLEST_READABLE_SCALE, 1.1);
+    const scale = clamp(
+      Math.min(clientWidth / width, clientHeight / height),
+      whole ? 0.02 : SMALLEST_READABLE_SCALE,
+      1.1,
+    );
     this.isUserPlaced = whole;
     this.place((clientWidth - width * scale) / 2, Math.max((clientHeight - height * scale) / 2, 0), scale);
   }
@@ -83,7 +87,8 @@ export class Viewport {
     if (down.button !== 0) return;
     let last = down;
     const move = (event) => {
-      if (last === down && Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < DRAG_THRESHOLD) return;
+      if (last === down && Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < DRAG_THRESHOLD)
+        return;
       this.element.setPointerCapture(down.pointerId); // which also keeps the release from being a click on a box
       this.panBy(event.clientX - last.clientX, event.clientY - last.clientY);
       last = event;
