@@ -1,11 +1,15 @@
 """Times TOSA ops against the `linalg.generic` ops that `mlir-opt-22` lowers them to."""
 
+import shutil
 import subprocess
-import time
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 import irlens
+
+from .rows import Missing, Row, against, best
 
 LOWERING = "tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor,linalg-generalize-named-ops"
 IMAGE, SQUARE, ZERO = "4x56x56x64xf32", "2048x2048xf32", "1xf32"
@@ -38,29 +42,17 @@ def program(op: str, attributes: str, operands: list[str], result: str) -> str:
     }}"""
 
 
-def timed(text: str, inputs: list[np.ndarray]) -> tuple[float, np.ndarray]:
-    """The least processor time of five runs, in milliseconds, and the result."""
-    module, times = irlens.parse(text), []
-    for _ in range(5):
-        start = time.process_time()
-        (result,) = irlens.run(module, *inputs)
-        times.append(1000 * (time.process_time() - start))
-    return min(times), result
-
-
-def main() -> None:
+def lowered() -> Iterator[Row]:
+    """TOSA ops, lowered."""
+    if shutil.which("mlir-opt-22") is None:
+        raise Missing("mlir-opt-22")
     random = np.random.default_rng(0)
     command = ["mlir-opt-22", f"--pass-pipeline=builtin.module(func.func({LOWERING}))"]
-    print("| Op | First operand | TOSA, ms | Linalg, ms | Ratio |\n|---|---|--:|--:|--:|")
     for op, attributes, operands, result in CASES:
         source = program(op, attributes, operands, result)
-        lowered = subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
+        generics = subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
         shapes = [list(map(int, type.split("x")[:-1])) for type in operands if type != ZERO]
         inputs = [random.standard_normal(shape, np.float32) for shape in shapes]
-        (before, expected), (after, found) = timed(source, inputs), timed(lowered, inputs)
-        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
-        print(f"| `{op}` | {operands[0]} | {before:.1f} | {after:.1f} | {after / before:.1f} |")
-
-
-if __name__ == "__main__":
-    main()
+        before, after = (partial(irlens.run, irlens.parse(text), *inputs) for text in (source, generics))
+        np.testing.assert_allclose(after()[0], before()[0], rtol=1e-3, atol=1e-3)
+        yield against(f"`{op}` on {operands[0]}", best(after), "TOSA", partial(best, before))

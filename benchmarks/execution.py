@@ -1,0 +1,62 @@
+"""Small programs, and the emulation of narrow formats."""
+
+from collections.abc import Iterator
+
+import ml_dtypes
+import numpy as np
+
+import irlens
+
+from . import peers
+from .rows import Row, against, best, corpus
+
+SIDE = 512
+SQUARE = f"tensor<{SIDE}x{SIDE}xf16>"
+MATMUL = f"""func.func @main(%a: {SQUARE}, %b: {SQUARE}) -> {SQUARE} {{
+  %0 = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : ({SQUARE}, {SQUARE}) -> {SQUARE}
+  return %0 : {SQUARE}
+}}"""
+
+
+def small_block() -> Iterator[Row]:
+    """One small transformer block."""
+    text = corpus("run/jax/transformer_block.mlir").read_text()
+    with np.load(corpus("run/jax/transformer_block.npz")) as data:
+        inputs = [data[f"arg{place}"] for place in range(sum(name.startswith("arg") for name in data.files))]
+    module = irlens.parse(text)
+
+    def reference() -> float:
+        seconds, result = peers.reference_run(text, inputs)
+        np.testing.assert_allclose(irlens.run(module, *inputs)[0], result, atol=1e-3)
+        return seconds
+
+    ours = best(lambda fresh: irlens.run(fresh, *inputs), 20, lambda: irlens.parse(text))
+    yield against("one small transformer block", ours, "StableHLO's interpreter", reference, faster_by=50)
+
+
+def emulation() -> Iterator[Row]:
+    """Rounding and narrow accumulation."""
+    generator = np.random.default_rng(0)
+    x = generator.standard_normal(8_000_000, np.float32)
+
+    def round_trip() -> np.ndarray:
+        return x.astype(ml_dtypes.float8_e4m3fn).astype(np.float32)
+
+    np.testing.assert_array_equal(irlens.quantize(x, "f8E4M3FN"), round_trip())
+    ours = best(lambda: irlens.quantize(x, "f8E4M3FN"), 20)
+    yield against("`quantize` 8M values to FP8", ours, "ml_dtypes' round trip", lambda: best(round_trip), faster_by=8)
+
+    module, (a, b) = irlens.parse(MATMUL), generator.standard_normal((2, SIDE, SIDE)).astype(np.float16)
+
+    def matmul() -> np.ndarray:
+        return irlens.run(module, a, b, numerics=irlens.Numerics(accumulate="narrow"))[0]
+
+    def loop() -> np.ndarray:
+        total = np.zeros((SIDE, SIDE), np.float16)
+        for term in range(SIDE):
+            total += a[:, term, None] * b[term]
+        return total
+
+    np.testing.assert_array_equal(matmul(), loop())
+    work = f"{SIDE}³ matmul, f16 accumulator"
+    yield against(work, best(matmul), "a NumPy loop in float16", lambda: best(loop, 2), faster_by=15)
