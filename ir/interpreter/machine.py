@@ -15,7 +15,7 @@ from ..core.types import ShapedType, TensorType, element_of
 from ..dialects.base import OpView, view_of
 from ..dialects.machine import Machine, Process, Shared, T
 from ..errors import Error, RunError
-from ..limits import enforce
+from ..limits import enforce, exhausted
 from ..numerics import Array, Numerics
 from ..verifier import check_view
 from .plan import Step, arguments_of, plan_in
@@ -141,10 +141,12 @@ class Interpreter(Machine):
             only_moves = self.only_moves(view, operands)
             if self.override is not None and not only_moves:
                 operands = [self._widened(x, value) for x, value in zip(operands, op.operands, strict=True)]
-            computed = view.evaluate(self, *arguments_of(view, operands))
+            computed = view.evaluate(self, *(operands if step.has_plain_operands else arguments_of(view, operands)))
             return self._settled(view, computed, is_exact=only_moves or view.control_flow)
         except (Invalid, Unranked, RunError) as error:
             raise self._located(error, op) from None
+        except RecursionError as error:
+            raise exhausted(error, op.name) from None
         finally:
             self.parents = parents
 

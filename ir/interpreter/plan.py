@@ -26,6 +26,7 @@ class Step:
     view: OpView | Error
     last_uses: tuple[Value, ...]
     has_dynamic_operands: bool
+    has_plain_operands: bool = False  # none is variadic or left out
     verified_shapes: set[Hashable] = field(default_factory=set, compare=False)
 
 
@@ -48,7 +49,9 @@ def plan(block: Block) -> list[Step]:
         last_uses = {value for value in (*op.inputs(), *op.results) if value in local and value not in needed_later}
         needed_later |= last_uses
         is_dynamic = any(isinstance(type, ShapedType) and not type.is_static for type in op.operand_types)
-        steps.append(Step(op, _runnable_view(op), tuple(last_uses), is_dynamic))
+        view = _runnable_view(op)
+        is_plain = isinstance(view, OpView) and arguments_of(view, op.operands) == list(op.operands)
+        steps.append(Step(op, view, tuple(last_uses), is_dynamic, is_plain))
     return steps[::-1]
 
 

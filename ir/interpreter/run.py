@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import find_backend
+from ..boundary import public
 from ..core.module import Module
 from ..core.ops import types_of
 from ..core.types import OpaqueType, TupleType, Type, element_of
@@ -14,6 +15,7 @@ from .inputs import argument_types, bind_inputs
 from .machine import Interpreter
 
 
+@public
 def run(
     module: Module, *inputs: Any, entry: str | None = None, backend: str = "numpy", numerics: Numerics | None = None
 ) -> list[np.ndarray]:
