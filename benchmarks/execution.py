@@ -1,6 +1,7 @@
 """Small programs, and the emulation of narrow formats."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import ml_dtypes
 import numpy as np
@@ -25,13 +26,17 @@ def small_block() -> Iterator[Row]:
         inputs = [data[f"arg{place}"] for place in range(sum(name.startswith("arg") for name in data.files))]
     module = irlens.parse(text)
 
+    @cache
     def reference() -> float:
         seconds, result = peers.reference_run(text, inputs)
         np.testing.assert_allclose(irlens.run(module, *inputs)[0], result, atol=1e-3)
         return seconds
 
-    ours = best(lambda fresh: irlens.run(fresh, *inputs), 20, lambda: irlens.parse(text))
-    yield against("one small transformer block", ours, "StableHLO's interpreter", reference, faster_by=50)
+    # The peer's ops are verified as they are parsed, which is not timed. Ours are verified in a module's first run.
+    again = best(lambda: irlens.run(module, *inputs), 100)
+    first = best(lambda fresh: irlens.run(fresh, *inputs), 20, lambda: irlens.parse(text))
+    yield against("one small transformer block", again, "StableHLO's interpreter", reference, faster_by=50)
+    yield against("its first run, which also verifies it", first, "the same", reference)
 
 
 def emulation() -> Iterator[Row]:

@@ -95,10 +95,10 @@ def against(
         theirs = measure_peer()
     except Missing as missing:
         return Row(work, duration(ours), f"{peer}: not measured, needs {missing}", "", target)
-    if faster_by:
-        result, is_met = f"{theirs / ours:.1f}× faster", theirs / ours >= faster_by
-    else:
-        result, is_met = f"{ours / theirs:.2f}×", ours / theirs <= at_most if at_most else None
+    ratio = ours / theirs
+    result = f"{1 / ratio:.1f}× faster" if faster_by or ratio < 0.1 else f"{ratio:.2f}×"
+    limit = 1 / faster_by if faster_by else at_most
+    is_met = None if limit is None else ratio <= limit
     return Row(work, duration(ours), f"{peer}: {duration(theirs)}", result, target, is_met)
 
 

@@ -99,6 +99,7 @@ class NumbaKernels:
         batch, rows, terms = left.shape
         left, present = (_read_only(x).reshape(batch * rows, terms) for x in (left, present))
         right, totals = _read_only(right), totals.reshape(batch * rows, -1)
+        matrices, peak = np.arange(len(totals)) // rows, float(np.maximum(right.max(), -right.min()))
         width = min(totals.shape[1], COLUMNS)
         tiles = product(
             _pieces(len(totals), max(TERMS_IN_PIECE // (terms * width), 1)), _pieces(totals.shape[1], width)
@@ -106,7 +107,7 @@ class NumbaKernels:
 
         def accumulate_tile(tile: tuple[slice, slice]) -> None:
             down, across = tile
-            _accumulate(totals[down], left[down], right, present[down], down.start, rows, across.start, rounding)
+            _accumulate(totals[down], left[down], right, present[down], matrices[down], across, peak, rounding)
 
         _on_pool(accumulate_tile, list(tiles))
 
@@ -167,23 +168,50 @@ def _round(x: Array, rounding: Rounding, noise: Array | None, rounded: Array) ->
             rounded[i] = _rounded(np.float64(x[i]), rounding, 0.0 if noise is None else noise[i], rounding.mode, False)
 
 
+@_compiled(inline="always")
+def _rounded_in_range(x: float, rounding: Rounding) -> Any:
+    """To nearest, for what cannot overflow. A zero loses its sign."""
+    shift = _power_below(x, rounding.smallest_normal) * (1.5 * rounding.shift)
+    return (x + shift) - shift
+
+
+@_compiled(inline="always")
+def _stays_in_range(totals: Array, most_added: float, rounding: Rounding) -> bool:
+    """Whether `_rounded_in_range` will do. Rounding at most doubles a product, and at most doubles what that adds.
+
+    Totals that are values of the format add up exactly near zero, so none becomes -0 unless it starts there.
+    """
+    is_safe = _is_plain(rounding) and rounding.shift >= 4
+    for total in totals:
+        is_safe &= abs(total) + 4 * most_added < rounding.largest
+        is_safe &= _bits(_rounded_in_range(total, rounding)) == _bits(total)
+    return is_safe
+
+
 @_compiled()
 def _accumulate(
-    totals: Array, left: Array, right: Array, present: Array, top: int, rows: int, column: int, rounding: Rounding
+    totals: Array,
+    left: Array,
+    right: Array,
+    present: Array,
+    matrices: Array,
+    columns: slice,
+    peak: float,
+    rounding: Rounding,
 ) -> None:
-    """For a band of rows that starts at `top`, and `COLUMNS` columns. Vectors run across the columns."""
-    is_plain = _is_plain(rounding)
+    """Each row is multiplied by its one of the `matrices` in `right`, whose largest magnitude is `peak`."""
+    start, stop = columns.start, columns.stop
     for row in range(len(totals)):
-        total, matrix = totals[row, column : column + COLUMNS], right[(top + row) // rows]
+        total, matrix = totals[row, start:stop], right[matrices[row]]
+        is_in_range = _stays_in_range(total, np.abs(left[row]).sum() * peak, rounding)
         for term in range(left.shape[1]):
-            factor, others = left[row, term], matrix[term, column : column + COLUMNS]
+            factor, others = left[row, term], matrix[term, start:stop]
             if not present[row, term]:
                 for i in range(total.size):
                     total[i] = _rounded(total[i], rounding, 0.0, rounding.mode, False)
-            elif is_plain:
+            elif is_in_range:
                 for i in range(total.size):
-                    added = _rounded(factor * others[i], rounding, 0.0, fused.NEAREST_EVEN, True)
-                    total[i] = _rounded(total[i] + added, rounding, 0.0, fused.NEAREST_EVEN, True)
+                    total[i] = _rounded_in_range(total[i] + _rounded_in_range(factor * others[i], rounding), rounding)
             else:
                 for i in range(total.size):
                     added = _rounded(factor * others[i], rounding, 0.0, rounding.mode, False)

@@ -26,8 +26,9 @@ def bind_inputs(module: Module, function: str, inputs: Sequence[Any]) -> list[An
     if len(inputs) != len(types):
         takes = f"{len(types)} argument{'s' * (len(types) != 1)}"
         raise RunError(f"@{function}({joined(types)}) takes {takes}, but got {len(inputs)}")
+    signature = f"@{function}({joined(types[:8])}{', …' * (len(types) > 8)})"
     return [
-        _bound(given, type, f"argument {position} of @{function}({joined(types[:8])}{', …' * (len(types) > 8)})")
+        _bound(given, type, f"argument {position} of {signature}")
         for position, (given, type) in enumerate(zip(inputs, types, strict=True))
     ]
 

@@ -61,13 +61,21 @@ def narrow_operands(math: Arithmetic, sum: Sum, scaled: Scaled) -> Sum:
 
 
 def _peak(math: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
-    return math.xp.where(math.xp.isfinite(x), math.xp.abs(x), 0).max(axis=axes, keepdims=True).astype(np.float64)
+    """The largest finite magnitude."""
+    xp = math.xp
+    peak = xp.abs(x).max(axis=axes, keepdims=True)
+    if not bool(xp.isfinite(peak).all()):
+        peak = xp.where(xp.isfinite(x), xp.abs(x), 0).max(axis=axes, keepdims=True)
+    return peak.astype(np.float64)
 
 
 def _stored(math: Arithmetic, x: Array, scale: Array, format: FloatFormat) -> Array:
     """Finite values saturate, as a scaled cast does in hardware."""
-    ratio = x.astype(np.float64) / scale
-    return math.round(math.xp.where(math.xp.isinf(x), ratio, ratio.clip(-format.largest, format.largest)), format)
+    xp = math.xp
+    ratio = xp.asarray(x / scale.astype(np.float64))
+    ratio.clip(-format.largest, format.largest, out=ratio)
+    is_infinite = xp.isinf(x)
+    return math.round(xp.where(is_infinite, x, ratio) if bool(is_infinite.any()) else ratio, format)
 
 
 def _in_blocks(math: Arithmetic, x: Array, format: FloatFormat, length: int) -> Array:

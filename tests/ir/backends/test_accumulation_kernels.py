@@ -1,6 +1,7 @@
 """The compiled accumulators give the bits of `add_term_by_term`."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -31,16 +32,17 @@ SETTINGS = [
 ]
 
 
-def made(layout, accumulator, has_start):
+def made(layout, accumulator, kind):
+    """A "wild" sum has large terms, and an "untidy" one starts from what the accumulator cannot hold."""
     shapes, reduced, masked = LAYOUTS[layout]
-    generator = np.random.default_rng(0)
-    factors = [generator.standard_normal(shape) * 4.0 ** generator.integers(-6, 4, shape) for shape in shapes]
-    factors[0][(0,) * (factors[0].ndim - reduced)] *= -0.0 if factors[0].ndim > 1 else 1
-    if factors[-1].ndim > 1:
-        factors[-1].reshape(-1)[-2] = np.inf
+    generator, top = np.random.default_rng(0), 4 if kind == "wild" else 0
+    factors = [generator.standard_normal(shape) * 4.0 ** generator.integers(-8, top, shape) for shape in shapes]
+    if factors[0].ndim > 1:
+        factors[0][(0,) * (factors[0].ndim - reduced)] *= -0.0
+        factors[-1].reshape(-1)[-2] = np.inf if kind == "infinite" else 1
     present = None if masked is None else generator.random(masked) < 0.7
     sum = Sum(tuple(factors), reduced, FloatType(F16), present=present, accumulator=accumulator)
-    return replace(sum, start=np.asarray(generator.standard_normal(sum.shape[-1:]))) if has_start else sum
+    return replace(sum, start=np.asarray(generator.standard_normal(sum.shape[-1:]))) if kind == "untidy" else sum
 
 
 def uploaded(device, sum):
@@ -55,13 +57,28 @@ def test_sums_have_the_bits_of_the_definition(device, layout, name, monkeypatch)
     monkeypatch.setattr(sums, "ELEMENTS_AT_ONCE", 1)
     host = find_backend("numpy")
     host.kernels_for = lambda _: None
-    for position, numerics in enumerate(SETTINGS * 2):
-        sum = made(layout, FORMATS[name], has_start=position >= len(SETTINGS))
+    for numerics, kind in product(SETTINGS, ["tame", "wild", "infinite", "untidy"]):
+        sum = made(layout, FORMATS[name], kind)
         with device.running():
             got = device.download(add_up(Arithmetic(device, numerics), uploaded(device, sum)))
             expected = add_term_by_term(Arithmetic(host, numerics), sum, FORMATS[name])
         np.testing.assert_array_equal(got, expected, strict=True)
         assert (np.signbit(got) == np.signbit(expected))[expected == 0].all()
+
+
+@pytest.mark.parametrize(
+    ("start", "terms", "expected"),
+    [
+        (-0.0, [-0.0, -1e-9], -0.0),
+        (0.0, [-1e-9], 0.0),
+        (65472.0, [17.0, 17.0], np.inf),
+        (0.0, [4e4, 4e4, -4e4], np.inf),
+    ],
+)
+def test_the_sign_of_zero_and_an_overflow_are_kept(device, start, terms, expected):
+    sum = Sum((np.array(terms),), 1, FloatType(F16), start=np.array(start), accumulator=F16)
+    got = device.download(add_up(Arithmetic(device, Numerics()), uploaded(device, sum)))
+    assert got.tobytes() == np.float64(expected).tobytes()
 
 
 def test_a_matmul_of_many_tiles_equals_a_loop_in_float16(device, monkeypatch):
