@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from .errors import Error
@@ -45,6 +44,8 @@ def _usable(array: object, name: str) -> np.ndarray:
 
 
 def _typed(key: str, array: np.ndarray) -> tuple[str, np.ndarray]:
+    import ml_dtypes  # slow to import
+
     stem, _, suffix = key.rpartition(".")
     narrow = getattr(ml_dtypes, suffix, None)
     if (
@@ -66,7 +67,7 @@ def expand_files(inputs: Sequence[Any]) -> list[Any]:
 def npz_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
     stored: dict[str, Any] = {}
     for key, array in arrays.items():
-        is_narrow = hasattr(ml_dtypes, array.dtype.name)
+        is_narrow = array.dtype.type.__module__ == "ml_dtypes"
         stored[f"{key}.{array.dtype.name}" if is_narrow else key] = (
             array.view(f"u{array.itemsize}") if is_narrow else array
         )

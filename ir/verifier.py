@@ -1,6 +1,6 @@
 """Checks that a module is valid, in stages. Unknown ops are not errors."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -46,15 +46,35 @@ def verify(module: Module) -> list[Diagnostic]:
 
 
 def faults(module: Module) -> Iterator[Fault]:
+    valid: set[Hashable] = set()
     for site in sites(module):
-        for stage, check in Inspection(site).stages():
-            try:
-                check()
-            except Unranked:
-                continue
-            except Invalid as error:
-                yield Fault(stage, Diagnostic(module, site.op, str(error), error.label))
-                break
+        if (likeness := _likeness(site)) in valid:
+            continue
+        if fault := _fault_at(module, site):
+            yield fault
+        elif likeness is not None:
+            valid.add(likeness)
+
+
+def _fault_at(module: Module, site: Site) -> Fault | None:
+    for stage, check in Inspection(site).stages():
+        try:
+            check()
+        except Unranked:
+            continue
+        except Invalid as error:
+            return Fault(stage, Diagnostic(module, site.op, str(error), error.label))
+    return None
+
+
+def _likeness(site: Site) -> Hashable | None:
+    """All that the checks of a simple op look at. A model repeats few of these, and the parser shares their parts."""
+    op, definition = site.op, definition_of(site.op)
+    is_simple = not (op.regions or op.successors or site.undefined)
+    if definition is None or definition.verify_in is not OpView.verify_in or not is_simple:
+        return None
+    parts = op.attributes, *op.operand_types, *map(site.constants.get, op.operands), *op.result_types
+    return op.name, len(op.operands), *map(id, parts)
 
 
 class Inspection:

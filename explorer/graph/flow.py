@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...ir.collector import collector_paused
 from ...ir.core.attributes import Elements
 from ...ir.core.constraints import Invalid, Unranked
 from ...ir.core.module import Module
@@ -28,6 +29,7 @@ class _Feed:
     folded: Sequence[Node] = ()
 
 
+@collector_paused()
 def graph_of(module: Module, *, everything: bool = False) -> Graph:
     """The entry function at the top, then whatever it does not call. `everything` folds nothing."""
     flow = _Flow(module, everything)

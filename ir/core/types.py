@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from ..numerics import FORMATS, FloatFormat
+from ..numerics.formats import dtype_named
 from .constraints import Invalid, Unranked
 
 Dim: TypeAlias = int | None  # None is a dynamic dimension
@@ -57,8 +57,7 @@ class IntType(Type):
     @property
     def dtype(self) -> np.dtype[Any]:
         if self.bits in (2, 4):
-            scalar: type[np.generic] = getattr(ml_dtypes, f"{'u' if self.is_unsigned else ''}int{self.bits}")
-            return np.dtype(scalar)
+            return dtype_named(f"{'u' if self.is_unsigned else ''}int{self.bits}")
         return self.carrier
 
     def wrap(self, value: int) -> int:

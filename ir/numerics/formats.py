@@ -1,11 +1,11 @@
 """Every MLIR float type that fits in f64, as a record."""
 
+import importlib
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-import ml_dtypes
 import numpy as np
 
 from ..errors import Error, unknown_name
@@ -99,7 +99,7 @@ class FloatFormat:
     @cached_property
     def native_dtype(self) -> np.dtype[Any] | None:
         """The NumPy dtype with exactly this encoding, if there is one."""
-        return _DTYPES.get(self)
+        return dtype_named(_DTYPE_NAMES[self]) if self in _DTYPE_NAMES else None
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -121,26 +121,32 @@ F16 = FloatFormat("f16", 5, 10, 15)
 BF16 = FloatFormat("bf16", 8, 7, 127)
 _TF32 = FloatFormat("tf32", 8, 10, 127)
 
-_DTYPES: dict[FloatFormat, np.dtype[Any]] = {
-    F64: np.dtype(np.float64),
-    F32: np.dtype(np.float32),
-    F16: np.dtype(np.float16),
-    BF16: np.dtype(ml_dtypes.bfloat16),
-    FloatFormat("f8E4M3FN", 4, 3, 7, "fn"): np.dtype(ml_dtypes.float8_e4m3fn),
-    FloatFormat("f8E5M2", 5, 2, 15): np.dtype(ml_dtypes.float8_e5m2),
-    FloatFormat("f8E4M3", 4, 3, 7): np.dtype(ml_dtypes.float8_e4m3),
-    FloatFormat("f8E3M4", 3, 4, 3): np.dtype(ml_dtypes.float8_e3m4),
-    FloatFormat("f8E4M3FNUZ", 4, 3, 8, "fnuz"): np.dtype(ml_dtypes.float8_e4m3fnuz),
-    FloatFormat("f8E5M2FNUZ", 5, 2, 16, "fnuz"): np.dtype(ml_dtypes.float8_e5m2fnuz),
-    FloatFormat("f8E4M3B11FNUZ", 4, 3, 11, "fnuz"): np.dtype(ml_dtypes.float8_e4m3b11fnuz),
-    FloatFormat("f8E5M3FNU", 5, 3, 15, "fn", signed=False): np.dtype(ml_dtypes.float8_e5m3fnu),
-    FloatFormat("f8E8M0FNU", 8, 0, 127, "fn", signed=False, has_zero=False): np.dtype(ml_dtypes.float8_e8m0fnu),
-    FloatFormat("f6E2M3FN", 2, 3, 1, "none"): np.dtype(ml_dtypes.float6_e2m3fn),
-    FloatFormat("f6E3M2FN", 3, 2, 3, "none"): np.dtype(ml_dtypes.float6_e3m2fn),
-    FloatFormat("f4E2M1FN", 2, 1, 1, "none"): np.dtype(ml_dtypes.float4_e2m1fn),
+_DTYPE_NAMES = {
+    F64: "float64",
+    F32: "float32",
+    F16: "float16",
+    BF16: "bfloat16",
+    FloatFormat("f8E4M3FN", 4, 3, 7, "fn"): "float8_e4m3fn",
+    FloatFormat("f8E5M2", 5, 2, 15): "float8_e5m2",
+    FloatFormat("f8E4M3", 4, 3, 7): "float8_e4m3",
+    FloatFormat("f8E3M4", 3, 4, 3): "float8_e3m4",
+    FloatFormat("f8E4M3FNUZ", 4, 3, 8, "fnuz"): "float8_e4m3fnuz",
+    FloatFormat("f8E5M2FNUZ", 5, 2, 16, "fnuz"): "float8_e5m2fnuz",
+    FloatFormat("f8E4M3B11FNUZ", 4, 3, 11, "fnuz"): "float8_e4m3b11fnuz",
+    FloatFormat("f8E5M3FNU", 5, 3, 15, "fn", signed=False): "float8_e5m3fnu",
+    FloatFormat("f8E8M0FNU", 8, 0, 127, "fn", signed=False, has_zero=False): "float8_e8m0fnu",
+    FloatFormat("f6E2M3FN", 2, 3, 1, "none"): "float6_e2m3fn",
+    FloatFormat("f6E3M2FN", 3, 2, 3, "none"): "float6_e3m2fn",
+    FloatFormat("f4E2M1FN", 2, 1, 1, "none"): "float4_e2m1fn",
 }
-FORMATS = {format.name: format for format in (*_DTYPES, _TF32)}
-_BY_DTYPE = {dtype: format for format, dtype in _DTYPES.items()}
+FORMATS = {format.name: format for format in (*_DTYPE_NAMES, _TF32)}
+_BY_DTYPE_NAME = {name: format for format, name in _DTYPE_NAMES.items()}
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    """One of NumPy's, or of ml_dtypes, which takes longer to import than all of irlens and so waits until now."""
+    scalar: type[np.generic] = getattr(np, name, None) or getattr(importlib.import_module("ml_dtypes"), name)
+    return np.dtype(scalar)
 
 
 def find_format(format: str | FloatFormat) -> FloatFormat:
@@ -152,4 +158,4 @@ def find_format(format: str | FloatFormat) -> FloatFormat:
 
 
 def format_of_dtype(dtype: np.dtype[Any]) -> FloatFormat | None:
-    return _BY_DTYPE.get(dtype if dtype.isnative else dtype.newbyteorder("="))
+    return _BY_DTYPE_NAME.get(dtype.name)

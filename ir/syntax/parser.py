@@ -1,11 +1,11 @@
 """Reads ops, blocks and regions. It never verifies: invalid IR must load, to be drawn with its diagnostics."""
 
-import gc
 import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from ..collector import collector_paused
 from ..core.attributes import NO_ATTRIBUTES, Dictionary
 from ..core.constraints import Invalid, Unranked
 from ..core.module import Module
@@ -28,17 +28,13 @@ _RESULT_LIST = re.compile(r"%[\w$.-]+(?::[0-9]+)?(?:\s*,\s*%[\w$.-]+(?::[0-9]+)?
 MOST_RESULTS = 1 << 16  # of one op
 
 
+@collector_paused()
 def parse_source(source: Source, *, trusted: bool = False) -> Module:
     """`trusted` text was printed by a compiler. A spelling that we lack is then its version's, and is kept verbatim."""
-    was_collecting = gc.isenabled()
-    gc.disable()  # nothing here makes a cycle, and searching for them would take a third of the time
     try:
         return Module(Parser(source, trusted).module(), source)
     except RecursionError:  # only if the limit on nesting was raised
         raise ParseError(f"{source.name} is nested too deeply for Python's recursion limit") from None
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 class Checkpoint(NamedTuple):
