@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import overload
 
+from ..ir.boundary import public
 from ..ir.core.diagnostics import Diagnostic
 from ..ir.core.module import Module
 from ..ir.errors import Error, unknown_name
@@ -131,6 +132,7 @@ def _run(source: Pass, enabled: bool, previous: Step) -> Step:
     return Step(source.name, lambda: result, previous, source, enabled, error)
 
 
+@public
 def pipeline(
     module: Module | Timeline, passes: str | Sequence[str | Pass] = (), *, tool: str | os.PathLike[str] | None = None
 ) -> Timeline:
@@ -138,8 +140,6 @@ def pipeline(
 
     With a `tool` such as "mlir-opt", the names are those of its passes.
     """
-    if not isinstance(module, Module | Timeline):
-        raise Error(f"pipeline takes a module or a timeline, not a {type(module).__name__}; `irlens.load` gives one")
     start = module if isinstance(module, Timeline) else Timeline([Step("input", partial(PassResult, module))])
     found = find_passes(passes) if tool is None else external_passes(passes, tool)
     return start.continued(len(start), [(each, True) for each in found])

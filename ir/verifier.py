@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
+from .boundary import public
 from .core.attributes import Elements
 from .core.constraints import Invalid, Unranked, require
 from .core.diagnostics import Diagnostic
@@ -40,6 +41,7 @@ class Fault:
     diagnostic: Diagnostic
 
 
+@public
 def verify(module: Module) -> list[Diagnostic]:
     """One diagnostic for each op that is invalid, in the order of the text."""
     return [fault.diagnostic for fault in faults(module)]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.backends import find_backend
+from ...ir.boundary import public
 from ...ir.core.module import Module
 from ...ir.core.ops import Op, Value
 from ...ir.core.paths import paths_of
@@ -195,6 +196,7 @@ def analyze_with_cache(
     return Analysis(setup, cache.inputs, False, CachingTracer(setup, cache, progress))
 
 
+@public
 def analyze(
     module: Module,
     *inputs: Any,

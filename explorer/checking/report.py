@@ -6,6 +6,7 @@ from html import escape
 from typing import Any
 
 from ...ir.backends import find_backend
+from ...ir.boundary import public
 from ...ir.core.module import Module
 from ...ir.core.types import ShapedType
 from ...ir.errors import Error
@@ -71,6 +72,7 @@ class Check:
         return f"{html_table(_HEADING, self._rows())}{divergence}<p><small>{escape(self._footnote)}</small></p>"
 
 
+@public
 def check(
     steps: Timeline | Sequence[Module],
     *inputs: Any,
@@ -107,8 +109,6 @@ def check(
 
 def as_timeline(steps: Timeline | Sequence[Module]) -> Timeline:
     if not isinstance(steps, Timeline):
-        if not isinstance(steps, Sequence) or not all(isinstance(module, Module) for module in steps):
-            raise Error("check takes a timeline, as from irlens.pipeline, or a list of modules, as from irlens.load")
         made: list[Step] = []
         for index, module in enumerate(steps):
             assert isinstance(module, Module)

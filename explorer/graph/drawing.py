@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+from ...ir.boundary import public
 from ...ir.core.module import Module
 from ...ir.errors import unknown_name
 from ...ir.verifier import verify
@@ -54,6 +55,7 @@ class Drawing:
         return f"<irlens.Drawing of {len(self._scene.boxes)} nodes>"
 
 
+@public
 def draw(module: Module, *, focus: str | None = None, depth: int | None = None, everything: bool = False) -> Drawing:
     """The dataflow graph, with groups open down to `depth`, and on the way to `focus`: a scope, `@function` or value.
 

@@ -48,8 +48,8 @@ class Layout:
 
 
 def width_of(box: Box, with_badge: bool) -> float:
-    dialect, dot, name = box.title.partition(".") if box.kind == "op" else ("", "", box.title)
-    small = len(dialect + dot) + len(box.detail) + bool(box.detail)
+    dialect, name = box.dialect_and_name
+    small = len(dialect) + len(box.detail) + bool(box.detail)
     extras = BADGE_WIDTH * (with_badge and box.kind not in ("stub", "result")) + EXPANDER_WIDTH * (
         box.item is not box.node
     )

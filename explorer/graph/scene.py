@@ -32,6 +32,11 @@ class Box:
     is_removed: bool = False
 
     @property
+    def dialect_and_name(self) -> tuple[str, str]:
+        dialect, dot, name = self.title.partition(".")
+        return (dialect + dot, name) if dot and self.kind == "op" else ("", self.title)
+
+    @property
     def node(self) -> Node | None:
         return self.item.node if isinstance(self.item, Group) else self.item
 
@@ -107,6 +112,8 @@ def scene_of(graph: Graph, opened: Collection[str]) -> Scene:
         box = _box(item)
         scene.boxes[box.key] = box
         scene.box_of |= dict.fromkeys(item.nodes() if isinstance(item, Group) else [item], box.key)
+    if len(items) > COMFORTABLE_BOXES:
+        scene.boxes = _without_the_only_dialect(scene.boxes)
     carried: dict[tuple[str, str], dict[Value, None]] = {}
     for node, target in scene.box_of.items():
         for source, value in node.inputs:
@@ -118,6 +125,13 @@ def scene_of(graph: Graph, opened: Collection[str]) -> Scene:
         scene.arrows.append(Arrow(start, target, "" if (start, label) in labelled else label))
         labelled.add((start, label))
     return scene
+
+
+def _without_the_only_dialect(boxes: dict[str, Box]) -> dict[str, Box]:
+    """On a crowded screen, a prefix that every op has only makes the boxes wide."""
+    dialects = {box.title.partition(".")[0] for box in boxes.values() if box.kind == "op"} - {"func"}
+    prefix = f"{dialects.pop()}." if len(dialects) == 1 else ""
+    return {key: replace(box, title=box.title.removeprefix(prefix)) for key, box in boxes.items()}
 
 
 def _box(item: Item) -> Box:

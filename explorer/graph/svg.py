@@ -100,7 +100,7 @@ def _box(box: Box, at: Rectangle, paint: Paint | None, mark: Mark | None) -> str
     attributes = "".join(f' data-{name}="{escape(value)}"' for name, value in data.items() if value)
     radius = at.height / 2 if box.kind in ("argument", "result", "stub") else 5
     outline = f'width="{at.width:.1f}" height="{at.height:.0f}" rx="{radius:.0f}"'
-    dialect, dot, name = box.title.partition(".") if box.kind == "op" else ("", "", box.title)
+    dialect, name = box.dialect_and_name
     tooltip = "\n".join(
         filter(None, [*((box.node.path, box.node.scope) if box.node else ()), mark.reason if mark else ""])
     )
@@ -111,7 +111,7 @@ def _box(box: Box, at: Rectangle, paint: Paint | None, mark: Mark | None) -> str
         f'<rect class="body" {outline}/>',
         f'<text class="expander" x="{PADDING - 2}" y="17.5">⊞</text>' if data["group"] else "",
         f'<text x="{PADDING + EXPANDER_WIDTH * bool(data["group"])}" y="17">',
-        f'<tspan class="small">{escape(dialect + dot)}</tspan>',
+        f'<tspan class="small">{escape(dialect)}</tspan>',
         f'<tspan class="name">{escape(name)}</tspan><tspan class="small"> {escape(box.detail)}</tspan></text>',
         f'<text class="badge" x="{at.width - PADDING + 2:.1f}" y="17">{escape(paint.badge) if paint else ""}</text>',
         f'<g class="sign"><circle r="7"/><text y="3.8">{_SIGNS[mark.kind]}</text></g>' if mark else "",

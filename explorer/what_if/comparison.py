@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...ir.boundary import public
 from ...ir.core.module import Module
 from ...ir.errors import Error, RunError
 from ...ir.interpreter.precision import Assignment
@@ -113,6 +114,7 @@ class Comparison(Mapping[str, Analysis]):
         return f"{html_table(_HEADING, self._rows())}<p><small>{escape(self._footnote())}</small></p>"
 
 
+@public
 def compare(
     module: Module,
     *inputs: Any,

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...ir.boundary import public
 from ...ir.core.module import Module
 from ...ir.core.types import FloatType, Type, element_of
 from ...ir.errors import Error
@@ -87,6 +88,7 @@ class Tuning:
         return summary + (html_table(_HEADING, self._rows()) if self.wide else "")
 
 
+@public
 def tune(
     module: Module,
     *inputs: Any,

@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..boundary import public
 from ..numerics import FloatFormat, Numerics, find_format, rounding
 from .cpu import NumPyBackend
 
 
+@public
 def quantize(x: ArrayLike, format: str | FloatFormat, numerics: Numerics | None = None) -> np.ndarray:
     """`x`'s values rounded to `format`, in `x`'s dtype (f64 for integers)."""
     array, numerics, rounded = np.asarray(x), numerics or Numerics(), None

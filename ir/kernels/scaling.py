@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from ..boundary import check_fields
 from ..errors import Error, unknown_name
 from ..numerics import F32, Array, FloatFormat, find_format
 from .arithmetic import Arithmetic
@@ -27,6 +28,7 @@ class Scaled:
     block: int = 32
 
     def __post_init__(self) -> None:
+        check_fields(self)
         find_format(self.format)
         find_format(self.accumulator)
         if self.scaling not in get_args(Scaling):

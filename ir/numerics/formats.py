@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from ..boundary import check_fields
 from ..errors import Error, unknown_name
 
 Specials = Literal["ieee", "fn", "fnuz", "none"]
@@ -30,6 +31,7 @@ class FloatFormat:
     has_zero: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
+        check_fields(self)
         if self.specials not in get_args(Specials):
             raise unknown_name("kind of specials", self.specials, get_args(Specials))
         if self.exponent_bits < 1 or self.mantissa_bits < (self.specials == "ieee"):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..boundary import check_fields
 from ..errors import Error, unknown_name
 
 CHOICES = {
@@ -25,6 +26,7 @@ class Numerics:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        check_fields(self)
         for setting, choices in CHOICES.items():
             value = getattr(self, setting)
             if setting == "order" and isinstance(value, int):

@@ -308,6 +308,8 @@ def test_pan_zoom_split_full_screen_and_export(show, notebook):
     page.keyboard.press("ArrowDown")
     page.keyboard.press("ArrowDown")
     wait_for(notebook, "w.analysis[w.selected].op", "stablehlo.exponential")
+    page.keyboard.press("b")  # JupyterLab's key for a new cell
+    expect(page.locator(".jp-Cell")).to_have_count(1)
 
     width = widget.locator(".canvas").bounding_box()["width"]
     widget.get_by_role("separator").press("ArrowLeft")

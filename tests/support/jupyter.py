@@ -49,6 +49,7 @@ class Lab:
         }
         options = ["--no-browser", "--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={self.token}"]
         options += ["--LabApp.extension_manager=readonly", "--LabApp.expose_app_in_browser=True"]
+        options += ["--JupyterNotebookApp.expose_app_in_browser=True"]
         with (folder / "server.log").open("w") as log:
             self._server = subprocess.Popen(
                 [sys.executable, "-m", "irlens", "lab", str(self.lessons), *options],
@@ -71,6 +72,9 @@ class Lab:
 
     def close(self):
         self._server.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):  # Jupyter's own threads sometimes keep it alive
+            self._server.wait(10)
+        self._server.kill()
         self._server.wait()
 
     def write(self, *cells):

@@ -8,6 +8,7 @@ from ...explorer.analysis import Analysis, ValueReport
 from ...explorer.graph.drawing import groups_to_open
 from ...explorer.graph.model import Node, ancestors
 from ...explorer.timeline import Timeline, pipeline
+from ...ir.boundary import public
 from ...ir.core.module import Module
 from ...ir.core.ops import Op
 from ...ir.errors import Error, ParseError
@@ -180,6 +181,7 @@ class Explorer(Stage):
         self._refresh()
 
 
+@public
 def explore(
     subject: Module | Timeline,
     *inputs: Any,
@@ -196,10 +198,6 @@ def explore(
 
     It opens at `step`: by default the last of a pipeline, and the first of a log.
     """
-    if not isinstance(subject, Module | Timeline):
-        raise Error(
-            f"explore takes a module or a timeline, not a {type(subject).__name__}; use irlens.parse or irlens.load"
-        )
     timeline = subject if isinstance(subject, Timeline) and not passes else pipeline(subject, passes or [])
     if inputs:
         bind_inputs(timeline[0].module, timeline[0].module.entry_name(entry), inputs)

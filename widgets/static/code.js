@@ -47,8 +47,11 @@ export class CodeView {
 
   /** `kinds` marks the lines of a diff; otherwise lines are numbered from `firstLine`. */
   show(data) {
+    const isFirst = !this.#data.lines.length;
     this.#data = data;
     this.#extent.style.height = `${data.lines.length * LINE_HEIGHT}px`;
+    const firstOp = data.paths.findIndex(Boolean); // files may open with hundreds of aliases
+    if (isFirst && firstOp > SPARE_LINES) this.element.scrollTop = (firstOp - 3) * LINE_HEIGHT;
     this.#render();
   }
 

@@ -66,3 +66,11 @@ export function numberText(value, digits = 6) {
   const rounded = Number(value.toPrecision(digits));
   return size !== 0 && (size < 1e-4 || size >= 1e7) ? rounded.toExponential().replace("+", "") : String(rounded);
 }
+
+/** JupyterLab would take plain keys as commands on cells. Those with a modifier, such as Shift+Enter, stay its own. */
+export function keepKeys(root) {
+  root.addEventListener("keydown", (event) => {
+    const isHosts = event.ctrlKey || event.metaKey || event.altKey || (event.shiftKey && event.key === "Enter");
+    if (!isHosts || event.target.matches("textarea, input")) event.stopPropagation();
+  });
+}

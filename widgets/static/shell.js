@@ -1,7 +1,7 @@
 // Puts the explorer together.
 
 import { Canvas } from "./canvas.js";
-import { clamp, h } from "./dom.js";
+import { clamp, h, keepKeys } from "./dom.js";
 import { notesBar } from "./notes.js";
 import { passStrip, rewriteBy, stepBy } from "./strip.js";
 import { sidePane } from "./tabs.js";
@@ -55,8 +55,8 @@ function onShellKey(event, root, link) {
 
 /** Returns a function that takes it down. */
 export function mountExplorer(container, link) {
-  // The attribute keeps JupyterLab from taking our keys as commands on cells.
-  const root = h("div.irlens.irlens-palette.explorer", { "data-lm-suppress-shortcuts": "true" });
+  const root = h("div.irlens.irlens-palette.explorer");
+  keepKeys(root);
 
   /** Asks, and shows a failure in the widget. */
   async function act(name, parameters) {

@@ -18,8 +18,7 @@ export function rewriteBy(link, direction) {
 export function passStrip(link, act) {
   const chips = h("div.chips", { role: "list", "aria-label": "Passes" });
   const offers = h("div.popup.offers", { hidden: true });
-  const add =
-    link.isLive && iconButton("+", "Add a pass", offerPasses);
+  const add = link.isLive && iconButton("+", "Add a pass", offerPasses);
 
   async function offerPasses() {
     if (!offers.hidden) {

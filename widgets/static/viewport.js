@@ -36,7 +36,17 @@ export class Viewport {
   place(x, y, scale = this.scale) {
     Object.assign(this, { x, y, scale });
     this.sheet.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
+    this.#keepLabelsInView();
     this.onMove();
+  }
+
+  /** An open group's label is its close button, so it slides along a frame that is wider than the view. */
+  #keepLabelsInView() {
+    for (const frame of this.sheet.querySelectorAll(".frame")) {
+      const [outline, label] = frame.children;
+      const room = outline.width.baseVal.value - 7 * label.textContent.length - 16;
+      label.setAttribute("x", 8 + clamp(-this.positionOf(frame)[0] / this.scale, 0, Math.max(room, 0)));
+    }
   }
 
   /** Unless `whole` is asked for, a tall graph starts from its top at a size that can be read. */
