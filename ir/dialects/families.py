@@ -34,6 +34,7 @@ class Kinds:
 BOOLEANS = Kinds("booleans", lambda type: type == i1)
 INTEGERS = Kinds("integers", lambda type: isinstance(type, IntType) and type != i1)
 FLOATS = Kinds("floats", lambda type: isinstance(type, FloatType))
+NUMBERS = INTEGERS | FLOATS
 COMPLEX = Kinds("complex numbers", lambda type: isinstance(type, ComplexType))
 
 

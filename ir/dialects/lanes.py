@@ -1,6 +1,6 @@
 """A body of scalars runs on whole arrays, a lane for each element. Branches and loops switch some lanes off."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -36,11 +36,3 @@ def checked_index(machine: Machine, position: Array, length: int) -> Array:
         first = int(xp.broadcast_to(position, at_fault.shape).reshape(-1)[at_fault.argmax()])
         raise RunError(f"index {first} is outside a dimension of size {length}")
     return xp.where(outside, 0, position)
-
-
-def counter(machine: Machine, shape: Sequence[int], axis: int) -> Array:
-    """0, 1, 2, … along one axis of `shape`, and of length 1 along the others."""
-    machine.check_size([shape[axis]])
-    return machine.xp.arange(shape[axis], dtype="int64").reshape(
-        [length if each == axis else 1 for each, length in enumerate(shape)]
-    )

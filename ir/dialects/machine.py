@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+import numpy as np
+
 from ..core.module import Module
 from ..core.ops import Block, Op
 from ..kernels.arithmetic import Arithmetic
@@ -40,6 +42,11 @@ class Machine(Arithmetic, ABC):
     @cached_property
     def variables(self) -> dict[str, Array]:
         """What the program's variables hold in this run, by name."""
+        return {}
+
+    @cached_property
+    def generators(self) -> dict[str, np.random.Generator]:
+        """The streams of random numbers that this run has begun, by name."""
         return {}
 
     @abstractmethod

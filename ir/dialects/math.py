@@ -22,41 +22,6 @@ from .families import FLOATS
 from .machine import Machine
 
 math = Dialect("math")
-_SPLITTER = 2.0**27 + 1
-
-
-def _halves(x: Array) -> tuple[Array, Array]:
-    """Two numbers of 26 bits whose sum is `x`."""
-    scaled = x * _SPLITTER
-    high = scaled - (scaled - x)
-    return high, x - high
-
-
-def _exact_sum(a: Array, b: Array) -> tuple[Array, Array]:
-    """The rounded sum, and what rounding lost."""
-    total = a + b
-    from_b = total - a
-    return total, (a - (total - from_b)) + (b - from_b)
-
-
-def _sum_rounded_to_odd(xp: Any, a: Array, b: Array) -> Array:
-    """An inexact sum ends in a 1 bit, which keeps a second rounding from making a tie of it."""
-    total, lost = _exact_sum(a, b)
-    is_even = xp.fmod(xp.frexp(total)[0] * 2.0**53, 2) == 0
-    return xp.where(is_even & (xp.abs(lost) > 0), xp.nextafter(total, lost * np.inf), total)
-
-
-def _fused_multiply_add(math: Arithmetic, element: Type, *operands: Array) -> Array:
-    xp = math.xp
-    a, b, c = (x.astype(np.float64) for x in operands)
-    product = a * b
-    if math.format_of(element).bits < 64:
-        return _sum_rounded_to_odd(xp, product, c)
-    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
-    lost_by_product = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
-    total, lost_by_sum = _exact_sum(product, c)
-    correction = _sum_rounded_to_odd(xp, lost_by_sum, lost_by_product)
-    return xp.where(xp.isfinite(correction) & (correction != 0), total + correction, total)
 
 
 def _count_trailing_zeros(xp: Any, type: IntType, x: Array) -> Array:
@@ -80,7 +45,7 @@ float_op(math, "powf", functions.power)
 float_op(math, "round", functions.round_half_away)
 float_op(math, "roundeven", functions.round_half_even)
 float_op(math, "copysign", function("copysign", formula="copysign({}, {})"))
-float_op(math, "fma", Function("fma", "fma({}, {}, {})", _fused_multiply_add))
+float_op(math, "fma", functions.fused_multiply_add)
 
 integer_op(math, "absi", functions.absolute)
 integer_op(math, "ipowi", functions.power)
@@ -98,7 +63,12 @@ def _booleans_like_operand(draft: Draft) -> list[Type]:
     return [like(value.type, i1) for value in draft.operands["operands"][:1]]
 
 
-for _test in (*map(function, ("isfinite", "isinf", "isnan")), Function("isnormal", "isnormal({})", _is_normal)):
+for _test in (
+    functions.is_finite,
+    functions.is_inf,
+    functions.is_nan,
+    Function("isnormal", "isnormal({})", _is_normal),
+):
     _syntax = f"$operands {FASTMATH_SYNTAX} attr-dict `:` type($operands)"
     math.row(_test.name, Classification, _syntax, results=_booleans_like_operand, function=_test)
 
@@ -143,7 +113,8 @@ class FPowI(FloatFunction):
         return functions.power.formula
 
     def evaluate(self, machine: Machine, x: Array, exponent: Array) -> Array:
-        return machine.xp.power(x.astype(np.float64), signed(exponent, self.exponent).astype(np.float64))
+        wide = (each.astype(np.float64) for each in (x, signed(exponent, self.exponent)))
+        return functions.power(machine, self.operand.element, *wide)
 
 
 @math.op(

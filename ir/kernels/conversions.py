@@ -24,6 +24,18 @@ def convert(math: Arithmetic, x: Array, target: Type) -> Array:
     return saturate(xp, xp.trunc(x), target) if x.dtype.kind == "f" else x
 
 
+def holds_every_value(wide: Type, narrow: Type) -> bool:
+    """Whether converting to `wide` loses nothing: no digit, infinity, NaN or sign of zero."""
+    match wide, narrow:
+        case IntType(), IntType():
+            return wide.min <= narrow.min and narrow.max <= wide.max
+        case FloatType(format), FloatType():
+            return format.has_infinity and format.holds(narrow.format)
+        case FloatType(format), IntType():
+            return format.has_infinity and max(-narrow.min, narrow.max) <= min(2 / format.epsilon, format.largest)
+    return wide == narrow
+
+
 def saturate(xp: Any, whole: Array, target: IntType) -> Array:
     """Whole-numbered floats as the nearest integers of `target`."""
     whole = whole.astype(np.float64, copy=False)

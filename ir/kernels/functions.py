@@ -9,7 +9,7 @@ import numpy as np
 from ..core.types import FloatType, Type
 from ..errors import RunError
 from ..numerics import F64, Array
-from . import extremes, integers
+from . import extremes, fused, integers
 from .arithmetic import Arithmetic
 
 
@@ -79,6 +79,30 @@ def _remainder(xp: Any, a: Array, b: Array) -> Array:
     return integers.remainder(xp, a, b) if _is_integer(a) else xp.fmod(a, b)
 
 
+def _square_root_as_power(xp: Any, x: Array) -> Array:
+    return xp.where(x == -np.inf, np.inf, xp.sqrt(x) + 0.0)
+
+
+# NumPy has shortcuts for these exponents, with other bits, which it takes only if the exponent is not a full array.
+_PLAIN_POWERS: dict[float, Callable[[Any, Array], Array]] = {
+    2: lambda xp, x: x * x,
+    -1: lambda xp, x: 1 / x,
+    0.5: _square_root_as_power,
+}
+
+
+def _power(xp: Any, base: Array, exponent: Array) -> Array:
+    if base.dtype.kind != "f":
+        return integers.power(xp, base, exponent) if _is_integer(base) else xp.power(base, exponent)
+    if exponent.size and not any(exponent.strides) and (plain := _PLAIN_POWERS.get(float(exponent.flat[0]))):
+        return plain(xp, xp.broadcast_arrays(base, exponent)[0])
+    result = xp.power(base, exponent)
+    for number, plain in _PLAIN_POWERS.items():
+        if bool((is_plain := exponent == number).any()):
+            result = xp.where(is_plain, plain(xp, base), result)
+    return result
+
+
 def _atan2(xp: Any, y: Array, x: Array) -> Array:
     if x.dtype.kind != "c":
         return xp.arctan2(y, x)
@@ -95,6 +119,16 @@ def _log1p(xp: Any, x: Array) -> Array:
         return xp.log1p(x)
     near_zero = xp.log1p(x.real * (2 + x.real) + x.imag * x.imag) / 2 + 1j * xp.arctan2(x.imag, 1 + x.real)
     return xp.where(xp.abs(x) < 0.5, near_zero, xp.log1p(x))
+
+
+def _odd(name: str) -> Function:
+    """SciPy's odd functions lose the sign of -0."""
+    plain = special(name)
+    return Function(name, plain.formula, lambda math, type, x: math.xp.copysign(plain(math, type, x), x))
+
+
+def _log_gamma(math: Arithmetic, _: Type, x: Array) -> Array:
+    return math.xp.where(math.xp.isinf(x), np.inf, math.backend.special.gammaln(x))
 
 
 def _digamma(math: Arithmetic, _: Type, x: Array) -> Array:
@@ -127,10 +161,9 @@ add = function("add", formula="{} + {}")
 subtract = function("subtract", formula="{} − {}")
 multiply = function("multiply", formula="{} × {}")
 divide = function("divide", lambda xp, a, b: integers.divide(xp, a, b) if _is_integer(a) else a / b, "{} / {}")
+fused_multiply_add = Function("fma", "fma({}, {}, {})", fused.multiply_add)
 remainder = function("remainder", _remainder, "rem({}, {})")
-power = function(
-    "power", lambda xp, a, b: integers.power(xp, a, b) if _is_integer(a) else xp.power(a, b), "pow({}, {})"
-)
+power = function("power", _power, "pow({}, {})")
 atan2 = function("arctan2", _atan2, "atan2({}, {})")
 maximum = function("maximum", extremes.maximum, "max({}, {})")
 minimum = function("minimum", extremes.minimum, "min({}, {})")
@@ -152,8 +185,9 @@ sinh, cosh, tanh = function("sinh"), function("cosh"), function("tanh")
 asin, acos, atan = function("arcsin"), function("arccos"), function("arctan")
 asinh, acosh, atanh = function("arcsinh"), function("arccosh"), function("arctanh")
 logistic = function("logistic", _logistic)
-erf, erfc, erf_inv = special("erf"), special("erfc"), special("erfinv")
-lgamma, bessel_i1e, zeta = special("gammaln"), special("i1e"), special("zeta", "zeta({}, {})")
+erf, erfc, erf_inv = special("erf"), special("erfc"), _odd("erfinv")
+bessel_i1e, zeta = _odd("i1e"), special("zeta", "zeta({}, {})")
+lgamma = Function("lgamma", "lgamma({})", _log_gamma)
 digamma = Function("digamma", "digamma({})", _digamma)
 polygamma = Function("polygamma", "polygamma({}, {})", _polygamma)
 next_after = Function("next_after", "next_after({}, {})", _next_after)

@@ -48,7 +48,10 @@ def multiply_high(xp: Any, type: IntType, a: Array, b: Array) -> Array:
     carry = ((a_low.astype(np.uint64) * b_low.astype(np.uint64)) >> 32).astype(wide)
     first = a_high * b_low + carry
     second = a_low * b_high + (first & 0xFFFFFFFF)
-    return a_high * b_high + (first >> 32) + (second >> 32)
+    high = a_high * b_high + (first >> 32) + (second >> 32)
+    if type.bits == 64:
+        return high
+    return (high << 64 - type.bits) | ((a * b).astype(np.uint64) >> type.bits).astype(wide)
 
 
 def _shift_amount(xp: Any, amount: Array, type: IntType) -> tuple[Array, Array]:

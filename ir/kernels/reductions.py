@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..core.shapes import without
-from ..core.types import ComplexType, FloatType, IntType, Type, i1
+from ..core.types import ComplexType, FloatType, IntType, Type, f32, i1
 from ..limits import enforce
 from ..numerics import Array
 from . import extremes, functions
 from .arithmetic import Arithmetic
 from .functions import Function
-from .sums import sum_over
+from .sums import axes_last, is_narrow, sum_over
 
 # Combines the totals so far with the next values, on whole arrays.
 Step = Callable[[list[Array], list[Array]], list[Array]]
@@ -46,6 +46,36 @@ def reduce(math: Arithmetic, function: Function, x: Array, axes: Sequence[int], 
     return function(math, element, start, math.xp.asarray(_IN_ANY_ORDER[function](math.xp, x, tuple(axes))))
 
 
+def identity_of(function: Function, element: Type) -> float:
+    """What a sum, product, maximum or minimum starts from. A format without infinity has its last finite value."""
+    if function in (functions.add, functions.multiply):
+        return int(function is functions.multiply)
+    assert isinstance(element, FloatType | IntType)
+    if isinstance(element, IntType):
+        return element.min if function is functions.maximum else element.max
+    if function is functions.maximum:
+        return element.format.lowest
+    return np.inf if element.format.has_infinity else element.format.largest
+
+
+def product_over(
+    math: Arithmetic, x: Array, axes: Sequence[int], element: Type, is_declared: bool, start: Array | None = None
+) -> Array:
+    """Not yet rounded. `is_declared` says that the IR or its specification holds the running product in `element`."""
+    xp, ordered, shape = math.xp, axes_last(x, sorted(axes)), without(x.shape, axes)
+    stays_narrow = math.numerics.accumulate == "narrow" or (math.numerics.accumulate == "declared" and is_declared)
+    if isinstance(element, FloatType) and stays_narrow and is_narrow(math.format_of(element)):
+
+        def step(totals: list[Array], factors: list[Array]) -> list[Array]:
+            return [math.settle(totals[0] * factors[0], element)]
+
+        return fold_in_order(step, [xp.ones(shape, x.dtype) if start is None else start], [ordered], len(axes))[0]
+    if start is None:
+        return x.prod(axis=tuple(axes))
+    factors = ordered.reshape(*shape, prod(x.shape[axis] for axis in axes))
+    return xp.concatenate([start[..., None], factors], axis=-1).prod(axis=-1)
+
+
 def fold_in_order(step: Step, totals: list[Array], inputs: Sequence[Array], reduced: int) -> list[Array]:
     """Folds the last `reduced` axes into `totals`, one position at a time."""
     term_shape = inputs[0].shape[inputs[0].ndim - reduced :]
@@ -71,6 +101,11 @@ def fold_pairwise(math: Arithmetic, step: Step, inputs: Sequence[Array], reduced
             ]
         level, count = combined, pairs + has_spare
     return [x[..., 0] for x in level]
+
+
+def softmax_type(element: Type) -> Type:
+    """The type in which a softmax is written out. In 8 bits x − max can overflow, and the sum stalls by 32 terms."""
+    return f32 if isinstance(element, FloatType) and element.bits <= 8 else element
 
 
 def softmax(math: Arithmetic, x: Array, axis: int, element: Type) -> Array:

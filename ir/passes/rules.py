@@ -10,6 +10,7 @@ from ..core.attributes import Elements
 from ..core.module import Module
 from ..core.ops import Block, Op, Value
 from ..dialects.base import OpView, view_of
+from ..verifier import check_view
 from .builder import Builder
 
 View = TypeVar("View", bound=OpView)
@@ -50,6 +51,12 @@ class RuleBuilder(Builder):
         op = self.known.producers.get(value)
         view = view_of(op) if op else None
         return view if isinstance(view, kind) else None
+
+    def valid_producer(self, value: Value, kind: type[View]) -> View | None:
+        """Likewise, but an invalid one makes the rule decline: a fold must not hide a fault, or build on one."""
+        if view := self.producer(value, kind):
+            check_view(view)
+        return view
 
     def constant(self, value: Value) -> Elements | None:
         """What `value` holds, if it is a constant whose values the file has."""

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import numpy as np
-
 from ...core.constraints import require_kind
 from ...core.ops import Value
 from ...core.schema import Operand
@@ -12,15 +10,13 @@ from ...core.types import IntType, Type, i1
 from ...kernels import functions
 from ...kernels.arithmetic import Arithmetic
 from ...kernels.functions import Function, function
-from ...kernels.integers import as_signed, as_unsigned
+from ...kernels.integers import as_signed, as_unsigned, multiply_high
 from ...numerics import Array
 from ...syntax.fields import Flag
 from ...syntax.forms import Draft
 from ..base import Dialect, OpView
 from ..machine import Machine
 from .base import OVERFLOW_SYNTAX, SAME_TYPE_SYNTAX, SIGNLESS, Overflow, SameTypes, arith, common_type, like
-
-_HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
 
 
 def integer_type(value: Value) -> IntType:
@@ -117,21 +113,9 @@ class WideProduct(Extended):
     is_signed: ClassVar[bool]
 
     def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> list[Array]:
-        type, xp = integer_type(self.lhs), machine.xp
-        widen = as_signed if self.is_signed else as_unsigned
-        a, b = (widen(x, type).astype(np.uint64) for x in (lhs, rhs))
-        low, high = a * b, _high_word(a, b)
-        if self.is_signed:
-            high = high - xp.where(a.astype(np.int64) < 0, b, 0) - xp.where(b.astype(np.int64) < 0, a, 0)
-        return [low, high if type.bits == 64 else (high << 64 - type.bits) | (low >> type.bits)]
-
-
-def _high_word(a: Array, b: Array) -> Array:
-    """The upper 64 bits of the product of two uint64."""
-    a_low, a_high, b_low, b_high = a & _LOW_HALF, a >> _HALF, b & _LOW_HALF, b >> _HALF
-    first = a_high * b_low + (a_low * b_low >> _HALF)
-    second = a_low * b_high + (first & _LOW_HALF)
-    return a_high * b_high + (first >> _HALF) + (second >> _HALF)
+        bits, widen = integer_type(self.lhs).bits, as_signed if self.is_signed else as_unsigned
+        a, b = (widen(x, integer_type(self.lhs)) for x in (lhs, rhs))
+        return [a * b, multiply_high(machine.xp, IntType(bits, "si" if self.is_signed else "ui"), a, b)]
 
 
 def _twice_the_operand(draft: Draft) -> list[Type]:

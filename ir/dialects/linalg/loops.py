@@ -11,14 +11,14 @@ import numpy as np
 from ...core.affine import AffineMap, Dimension
 from ...core.attributes import IntAttr
 from ...core.ops import Block, Op, Value
-from ...core.types import FloatType, IntType, Type, i1
+from ...core.types import IntType, Type, i1
 from ...kernels import functions, reductions
 from ...kernels.functions import Function
-from ...kernels.sums import Sum, add_up, is_narrow
+from ...kernels.slices import iota
+from ...kernels.sums import Sum, add_up
 from ...limits import enforce
 from ...numerics import Array
 from ..base import view_of
-from ..lanes import counter
 from ..machine import Machine
 from .access import Access, Position, step_index
 from .search import Search, find_search
@@ -43,30 +43,16 @@ class Fold:
         order = [*kept, *reduced]
         terms = tuple(x.transpose(order) for x in (machine.xp.broadcast_to(first, spread), *others))
         start = start.transpose(order).reshape([lengths[loop] for loop in kept])
+        axes = range(len(kept), len(order))
         if self.function is functions.multiply:
-            total = _product(machine, terms[0], len(reduced), start, element)
+            total = reductions.product_over(machine, terms[0], axes, element, is_declared=True, start=start)
         elif not others:
-            total = reductions.reduce(machine, self.function, terms[0], range(len(kept), len(order)), start, element)
+            total = reductions.reduce(machine, self.function, terms[0], axes, start, element)
         elif isinstance(element, IntType):
             total = add_up(machine, Sum(terms, len(reduced), element)) + start
         else:
             total = add_up(machine, Sum(terms, len(reduced), element, element, start))
         return total.reshape([*start.shape, *[1] * len(reduced)]).transpose(np.argsort(order).tolist())
-
-
-def _product(machine: Machine, x: Array, reduced: int, start: Array, element: Type) -> Array:
-    """Over the last axes. A narrow float is its own accumulator, so each step rounds."""
-    if (
-        isinstance(element, FloatType)
-        and is_narrow(machine.format_of(element))
-        and machine.numerics.accumulate != "wide"
-    ):
-
-        def step(totals: list[Array], factors: list[Array]) -> list[Array]:
-            return [machine.settle(totals[0] * factors[0], element)]
-
-        return reductions.fold_in_order(step, [start], [x], reduced)[0]
-    return machine.xp.concatenate([start[..., None], x.reshape(*start.shape, -1)], axis=-1).prod(axis=-1)
 
 
 def _function_of(op: Op | None) -> Function | None:
@@ -88,7 +74,7 @@ class LoopNest:
             return list(outputs)
         accesses = [Access(map, x.shape, lengths) for map, x in zip(self.maps, operands, strict=True)]
         lanes = [access.lanes(machine, x) for access, x in zip(accesses, operands, strict=True)]
-        lanes += [counter(machine, lengths, loop) for loop in self._counted_loops.values()]
+        lanes += [iota(machine, lengths, loop) for loop in self._counted_loops.values()]
         written = accesses[self.input_count :]
         if self._folds is None or not all(access.is_one_to_one for access in written):
             searched = self._search(machine, lanes, written, outputs)

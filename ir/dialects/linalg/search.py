@@ -13,11 +13,11 @@ from typing import Any
 from ...core.ops import Block, Op, Value
 from ...core.types import i1
 from ...kernels import functions
+from ...kernels.slices import iota
 from ...kernels.sums import axes_last
 from ...numerics import Array
 from ..arith import CmpF, CmpI, Constant, Select
 from ..base import view_of
-from ..lanes import counter
 from ..machine import Machine
 
 # What is known of a value: its truth, or the earliest value that it is a copy of.
@@ -65,7 +65,7 @@ class Search:
         def at_winner(x: Array) -> Array:
             searched = [loop for loop in reduced if x.shape[loop] > 1]
             return x[
-                tuple(position[axis] if axis in searched else counter(machine, x.shape, axis) for axis in range(x.ndim))
+                tuple(position[axis] if axis in searched else iota(machine, x.shape, axis) for axis in range(x.ndim))
             ]
 
         return list(map(at_winner, lanes))

@@ -10,8 +10,8 @@ from ...core.shapes import dims_agree
 from ...core.types import Type
 from ...kernels.functions import absolute, erf, exp, expm1, log1p, logistic, maximum, minimum, tanh
 from ...syntax.fields import Float32, Text
-from ..families import FLOATS, Kinds
-from .base import NUMBERS, common_element, onnx, present, require_choice, require_scalar
+from ..families import FLOATS, NUMBERS, Kinds
+from .base import common_element, onnx, present, require_choice, require_scalar
 from .terms import Compound, Term
 
 

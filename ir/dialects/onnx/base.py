@@ -14,7 +14,7 @@ from ...syntax.fields import Dense, Flag, Integer
 from .. import func
 from ..arith import type_of
 from ..base import LONGEST_SHAPE, Dialect, OpView
-from ..families import FLOATS, INTEGERS, TERMINATOR_SYNTAX
+from ..families import INTEGERS, TERMINATOR_SYNTAX
 from ..machine import Machine
 
 T = TypeVar("T")
@@ -22,7 +22,6 @@ onnx = Dialect("onnx")
 SI64 = IntType(64, "si")
 Int: TypeAlias = Annotated[int, Integer(SI64)]
 NONE = OpaqueType("none")
-NUMBERS = INTEGERS | FLOATS
 
 _FLOAT_CODES = {1: "f32", 10: "f16", 11: "f64", 16: "bf16", 17: "f8E4M3FN", 18: "f8E4M3FNUZ", 19: "f8E5M2"}
 _FLOAT_CODES |= {20: "f8E5M2FNUZ", 23: "f4E2M1FN", 24: "f8E8M0FNU", 27: "f6E2M3FN", 28: "f6E3M2FN"}

@@ -7,10 +7,9 @@ from ...core.types import FloatType, IntType, Type, f32
 from ...kernels.conversions import convert, saturate
 from ...numerics import F64, Array, FloatFormat
 from ...syntax.fields import Text, TypeField
-from ..families import BOOLEANS, FLOATS, INTEGERS
+from ..families import BOOLEANS, FLOATS, INTEGERS, NUMBERS
 from ..machine import Machine
 from .base import (
-    NUMBERS,
     Int,
     OnnxOp,
     axis_in,

@@ -8,9 +8,9 @@ from ...core.schema import Operand
 from ...core.types import IntType, TensorType, Type, f32, tensor
 from ...numerics import Array
 from ...syntax.fields import Dense
+from ..families import NUMBERS
 from ..machine import Machine
 from .base import (
-    NUMBERS,
     Int,
     OnnxOp,
     common_element,

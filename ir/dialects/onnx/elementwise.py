@@ -14,9 +14,9 @@ from ...kernels.conversions import convert
 from ...kernels.functions import Function
 from ...numerics import F64, Array
 from ...syntax.fields import Text
-from ..families import BOOLEANS, FLOATS, INTEGERS, Elementwise, Kinds
+from ..families import BOOLEANS, FLOATS, INTEGERS, NUMBERS, Elementwise, Kinds
 from ..machine import Machine
-from .base import NUMBERS, Int, OnnxOp, common_element, onnx, require_choice
+from .base import Int, OnnxOp, common_element, onnx, require_choice
 from .terms import Compound, Term
 
 
@@ -81,7 +81,8 @@ class Pow(Broadcasting):
             return self.function(machine, element, base, exponent)
         if isinstance(element, IntType) and exponent.dtype.kind != "f":
             return self.function(machine, element, base, exponent.astype(base.dtype))
-        return convert(machine, machine.xp.power(base.astype(F64.dtype), exponent.astype(F64.dtype)), element)
+        wide = (x.astype(F64.dtype) for x in operands)
+        return convert(machine, self.function(machine, element, *wide), element)
 
 
 # The op for each function, for a pass that writes a formula out.
@@ -131,7 +132,7 @@ elementwise("Less", NUMBERS, functions.less, Comparison)
 elementwise("LessOrEqual", NUMBERS, functions.less_equal, Comparison)
 elementwise("Greater", NUMBERS, functions.greater, Comparison)
 elementwise("GreaterOrEqual", NUMBERS, functions.greater_equal, Comparison)
-IsNaN = elementwise("IsNaN", FLOATS, functions.function("isnan"), Comparison)
+IsNaN = elementwise("IsNaN", FLOATS, functions.is_nan, Comparison)
 
 
 @onnx.op("IsInf")

@@ -9,11 +9,12 @@ from ...core.types import Shape, TensorType, Type
 from ...errors import RunError
 from ...kernels import functions, reductions
 from ...kernels.scatter import scatter
+from ...kernels.slices import iota
 from ...numerics import Array
 from ...syntax.fields import Text
-from ..families import INTEGERS
+from ..families import INTEGERS, NUMBERS
 from ..machine import Machine
-from .base import NUMBERS, Int, OnnxOp, axis_in, common_element, onnx, require_choice, require_scalar, with_size
+from .base import Int, OnnxOp, axis_in, common_element, onnx, require_choice, require_scalar, with_size
 
 COMBINERS = {"add": functions.add, "mul": functions.multiply, "max": functions.maximum, "min": functions.minimum}
 
@@ -35,8 +36,7 @@ def _row_major(machine: Machine, coordinates: Sequence[Array], shape: Sequence[i
 
 def _counting(machine: Machine, shape: Sequence[int]) -> list[Array]:
     """For each axis, the positions along it, ready to broadcast together."""
-    ones = [1] * len(shape)
-    return [machine.xp.arange(length).reshape(with_size(ones, axis, length)) for axis, length in enumerate(shape)]
+    return [iota(machine, shape, axis) for axis in range(len(shape))]
 
 
 class Indexing(OnnxOp):
@@ -169,12 +169,12 @@ class Scattering(Indexing):
 
     def _scattered(self, machine: Machine, x: Array, targets: Array, updates: Array, reduction: str) -> Array:
         def combine(current: list[Array], runs: list[Array]) -> list[Array]:
-            combiner = COMBINERS.get(reduction)
+            combiner, element = COMBINERS.get(reduction), self.data.element
             if combiner is None:
                 return [runs[0][:, -1]]
             if combiner is functions.multiply:
-                return [current[0] * runs[0].prod(axis=1)]
-            return [reductions.reduce(machine, combiner, runs[0], [1], current[0], self.data.element)]
+                return [reductions.product_over(machine, runs[0], [1], element, is_declared=True, start=current[0])]
+            return [reductions.reduce(machine, combiner, runs[0], [1], current[0], element)]
 
         return scatter(machine, [x], targets, [updates], combine)[0]
 

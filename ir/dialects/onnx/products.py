@@ -12,9 +12,10 @@ from ...core.types import Dim, Type, tensor
 from ...kernels.products import einsum, matmul
 from ...numerics import Array
 from ...syntax.fields import Float32, Text
+from ..families import NUMBERS
 from ..machine import Machine
 from .activations import require_broadcasts_to
-from .base import NUMBERS, Int, OnnxOp, common_element, onnx
+from .base import Int, OnnxOp, common_element, onnx
 from .terms import Compound, Term
 
 # A letter, or for an axis under "..." its distance from the end of them.

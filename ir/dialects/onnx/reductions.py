@@ -13,10 +13,9 @@ from ...kernels.ordering import top_k
 from ...kernels.sums import sum_over
 from ...kernels.windows import Window, slide
 from ...numerics import Array
-from ..families import BOOLEANS, FLOATS, Kinds
+from ..families import BOOLEANS, FLOATS, NUMBERS, Kinds
 from ..machine import Machine
 from .base import (
-    NUMBERS,
     Int,
     OnnxOp,
     axes_in,
@@ -53,9 +52,9 @@ class Softmax(AlongAxis):
 @onnx.op("LogSoftmax")
 class LogSoftmax(AlongAxis, Compound):
     def expand(self, x: Term) -> Term:
-        axes = [axis_in(x.rank, self.axis)]
-        shifted = x - x.reduce(functions.maximum, axes)
-        return shifted - shifted.apply(functions.exp).sum(axes).apply(functions.log)
+        axes, wide = [axis_in(x.rank, self.axis)], x.cast(reductions.softmax_type(x.element))
+        shifted = wide - wide.reduce(functions.maximum, axes)
+        return (shifted - shifted.apply(functions.exp).sum(axes).apply(functions.log)).cast(x.element)
 
     def evaluate(self, machine: Machine, *operands: Array) -> list[Array]:
         """The largest exponential is 1. Kept out of the sum, it cannot swallow a logarithm near 0."""
@@ -131,9 +130,10 @@ def compound(name: str, kinds: Kinds, over: Callable[[Term, Sequence[int]], Term
 
 
 def _log_sum_exp(x: Term, axes: Sequence[int]) -> Term:
-    largest = x.reduce(functions.maximum, axes)
+    wide = x.cast(reductions.softmax_type(x.element))
+    largest = wide.reduce(functions.maximum, axes)
     shift = largest.where((largest - largest).apply(functions.equal, 0), 0)  # an infinite shift would give NaN
-    return (x - shift).apply(functions.exp).sum(axes).apply(functions.log) + shift
+    return ((wide - shift).apply(functions.exp).sum(axes).apply(functions.log) + shift).cast(x.element)
 
 
 compound("ReduceL1", NUMBERS, lambda x, axes: x.apply(functions.absolute).sum(axes))

@@ -14,8 +14,9 @@ from ...kernels.conversions import saturate
 from ...kernels.sums import Sum, add_up
 from ...numerics import Array
 from ...syntax.fields import Float32, IntList, Text
+from ..families import NUMBERS
 from ..machine import Machine
-from .base import NUMBERS, Int, OnnxOp, axes_in, onnx, present, require_choice, with_size
+from .base import Int, OnnxOp, axes_in, onnx, present, require_choice, with_size
 from .shapes import require_sizes
 
 _NEAREST: dict[str, Callable[[np.ndarray], np.ndarray]] = {

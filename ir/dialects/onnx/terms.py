@@ -106,16 +106,6 @@ class Term(ABC):
         return self.apply(functions.greater, other)
 
 
-def identity_of(combiner: Function, element: Type) -> float:
-    """The value that changes nothing when combined. A format without infinity has its last finite value."""
-    if combiner in (functions.add, functions.multiply):
-        return int(combiner is functions.multiply)
-    assert isinstance(element, FloatType | IntType)
-    if isinstance(element, IntType):
-        return element.min if combiner is functions.maximum else element.max
-    return element.format.lowest if combiner is functions.maximum else -element.format.lowest
-
-
 @dataclass(frozen=True, eq=False)
 class ArrayTerm(Term):
     """Nothing is rounded to the element type on the way, as in a fused kernel, except by a `cast`."""
@@ -146,10 +136,10 @@ class ArrayTerm(Term):
         if combiner is functions.add:
             reduced = sum_over(machine, x, axes, element)
         elif combiner is functions.multiply:
-            reduced = x.prod(axis=tuple(axes))
+            reduced = reductions.product_over(machine, x, axes, element, is_declared=False)
         else:
             computed_in = FloatType(machine.format_of(element)) if isinstance(element, FloatType) else element
-            start = machine.full((), identity_of(combiner, computed_in), element)
+            start = machine.full((), reductions.identity_of(combiner, computed_in), element)
             reduced = reductions.reduce(machine, combiner, x, axes, start, element)
         return self._holding(reduced).unsqueeze(axes)
 

@@ -9,14 +9,14 @@ from ...core.schema import Operand
 from ...core.shapes import dims_agree, shapes_agree
 from ...core.types import Dim, FloatType, Shape, Type, i64, tensor
 from ...kernels import extremes, functions
+from ...kernels.reductions import identity_of
 from ...kernels.sums import sum_over
 from ...kernels.windows import Window, convolve, pad, slide
 from ...numerics import Array
 from ...syntax.fields import IntList, Text
-from ..families import FLOATS
+from ..families import FLOATS, NUMBERS
 from ..machine import Machine
-from .base import NONE, NUMBERS, Int, OnnxOp, common_element, onnx, present, require_choice
-from .terms import identity_of
+from .base import NONE, Int, OnnxOp, common_element, onnx, present, require_choice
 
 
 class Sliding(OnnxOp):

@@ -143,6 +143,7 @@ def elementwise(name: str, kinds: Kinds, function: Function, family: type[SameTy
 
 Subtract = elementwise("subtract", NUMBERS, functions.subtract)
 Multiply = elementwise("multiply", ANY, functions.multiply)
+Fma = elementwise("fma", REALS, functions.fused_multiply_add)
 Divide = elementwise("divide", NUMBERS, functions.divide)
 Remainder = elementwise("remainder", NUMBERS, functions.remainder)
 Power = elementwise("power", NUMBERS, functions.power)

@@ -7,13 +7,14 @@ from ...core.ops import Block, types_of
 from ...core.schema import Body, Operand, Operands
 from ...core.types import Type, index
 from ...errors import RunError
+from ...kernels.slices import iota
 from ...kernels.windows import pad
 from ...numerics import Array
 from ...syntax.fields import Flag, Ints
 from ..base import OpView
 from ..families import TERMINATOR_SYNTAX, Terminator
 from ..formulas import block_formula
-from ..lanes import counter, only_where
+from ..lanes import only_where
 from ..machine import Machine
 from ..spellings import DYNAMIC, known, resolved
 from .base import require_ranked, require_same_element, tensor
@@ -87,7 +88,7 @@ def _require_function_of_indices(block: Block, rank: int, element: Type) -> None
 
 
 def _at_every_index(machine: Machine, block: Block, shape: Sequence[int]) -> Array:
-    return machine.map_block(block, [counter(machine, shape, axis) for axis in range(len(shape))])[0]
+    return machine.map_block(block, [iota(machine, shape, axis) for axis in range(len(shape))])[0]
 
 
 @tensor.op("generate", "$dynamicSizes $body attr-dict `:` type(results)")

@@ -15,7 +15,7 @@ from ...kernels.functions import Function
 from ...numerics import Array
 from ...syntax.fields import Boolean
 from ..base import Surroundings
-from ..families import BOOLEANS, FLOATS, INTEGERS, Kinds
+from ..families import BOOLEANS, FLOATS, INTEGERS, NUMBERS, Kinds
 from ..machine import Machine
 from .base import (
     NanAware,
@@ -33,7 +33,6 @@ from .base import (
 )
 from .syntax import SYNTAX
 
-NUMBERS = INTEGERS | FLOATS
 BITS = INTEGERS | BOOLEANS
 
 

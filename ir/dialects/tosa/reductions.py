@@ -1,6 +1,5 @@
 """TOSA's reductions along one axis."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -9,8 +8,8 @@ from ...core.schema import Operand
 from ...core.shapes import without
 from ...core.types import TensorType, Type, f16, i32
 from ...kernels.extremes import largest, smallest
-from ...kernels.sums import is_narrow, sum_over
-from ...limits import enforce
+from ...kernels.reductions import product_over
+from ...kernels.sums import sum_over
 from ...numerics import Array
 from ...syntax.fields import Int32
 from ..families import BOOLEANS, INTEGERS
@@ -56,12 +55,7 @@ class ReduceProduct(Reduction):
     """A narrow float is its own accumulator, so every product is rounded."""
 
     def reduce(self, machine: Machine, x: Array) -> Array:
-        element = self.input.element
-        if not is_float(element) or not is_narrow(machine.format_of(element)) or machine.numerics.accumulate == "wide":
-            return x.prod(axis=self.axis)
-        enforce("loop_iterations", x.shape[self.axis], "this product")
-        factors = machine.xp.moveaxis(x, self.axis, 0)
-        return functools.reduce(lambda product, factor: machine.settle(product * factor, element), factors)
+        return product_over(machine, x, [self.axis], self.input.element, is_declared=True)
 
 
 class Extreme(NanAware, Reduction):

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 
 from ...core.affine import AffineMap, dimensions_in
 from ...core.attributes import FloatAttr, IntAttr
+from ...core.constraints import require_kind
 from ...core.ops import Value
 from ...core.shapes import without
 from ...core.types import FloatType, TensorType, index
 from ...dialects import arith, linalg, tensor
 from ...dialects.linalg.elementwise import fill_body
+from ...kernels.reductions import softmax_type
 from ..builder import Builder
 from ..rules import Declined
 
@@ -43,17 +45,15 @@ def reason_to_keep(softmax: linalg.Softmax) -> Declined | None:
 
 
 class Rows:
-    """Builds generics over a softmax's input. A row runs along the softmax's axis."""
+    """Builds generics over a softmax's input. A row runs along the softmax's axis. Bodies compute in `element`."""
 
     def __init__(self, build: Builder, softmax: linalg.Softmax) -> None:
         x, loops = softmax.input, range(softmax.input.rank)
-        assert isinstance(x.element, FloatType)
-        self.element = x.element
-        self._build, self._output = build, softmax.output
+        self.element = require_kind(softmax_type(x.element), FloatType, "a float")
+        self._build, self._softmax = build, softmax
         other_axes = without(loops, [softmax.dimension])
         self._whole, self._row = AffineMap.selecting(loops, x.rank), AffineMap.selecting(other_axes, x.rank)
-        sizes = [size for axis in other_axes if isinstance(size := size_of(build, x, axis), Value)]
-        self._per_row = build(tensor.Empty, sizes, result=x.tensor.with_shape(x.shape[axis] for axis in other_axes))
+        self._per_row = self._empty(other_axes)
 
     def constant(self, number: float) -> Value:
         return self._build(arith.Constant, value=FloatAttr.of(number, self.element))
@@ -68,8 +68,26 @@ class Rows:
 
     def map(self, source: Value, per_row: Sequence[Value], body: Callable[..., Value]) -> Value:
         """A value per element. `body` takes a builder, the element and its row's values."""
+        output = self._softmax.output
+        target = output if output.element == self.element else self._empty(range(output.rank))
+        return self._map_into(target, source, per_row, body)
+
+    def finish(self, source: Value, per_row: Sequence[Value], body: Callable[..., Value]) -> Value:
+        """Likewise, into the softmax's own output."""
+        return self._map_into(self._softmax.output, source, per_row, body)
+
+    def _map_into(self, target: Value, source: Value, per_row: Sequence[Value], body: Callable[..., Value]) -> Value:
+        def stored(build: Builder, *arguments: Value) -> list[Value]:
+            result = body(build, *arguments[:-1])
+            return [result if result.type == target.element else build(arith.TruncF, result, result=target.element)]
+
         maps = [self._whole, *[self._row] * len(per_row), self._whole]
-        return self._generic([source, *per_row], [self._output], maps, lambda *given: [body(*given[:-1])])[0]
+        return self._generic([source, *per_row], [target], maps, stored)[0]
+
+    def _empty(self, axes: Sequence[int]) -> Value:
+        x = self._softmax.input
+        sizes = [size for axis in axes if isinstance(size := size_of(self._build, x, axis), Value)]
+        return self._build(tensor.Empty, sizes, result=TensorType(tuple(x.shape[axis] for axis in axes), self.element))
 
     def _generic(
         self,
@@ -78,6 +96,10 @@ class Rows:
         maps: Sequence[AffineMap],
         body: Callable[..., Sequence[Value]],
     ) -> Sequence[Value]:
-        region = self._build.region([self.element] * len(maps), linalg.Yield, body)
+        def widened(build: Builder, item: Value, *others: Value) -> Sequence[Value]:
+            wide = item if item.type == self.element else build(arith.ExtF, item, result=self.element)
+            return body(build, wide, *others)
+
+        region = self._build.region([operand.element for operand in (*inputs, *outputs)], linalg.Yield, widened)
         fields = {"indexing_maps": maps, "iterator_types": iterators_for(maps[-1]), "body": region}
         return self._build.op(linalg.Generic, inputs, outputs, results=None, **fields).results

@@ -1,5 +1,7 @@
 """The pass `decompose-softmax`."""
 
+from math import inf
+
 from ...dialects import arith, linalg, math
 from ..builder import Builder
 from ..registry import rule_pass
@@ -16,7 +18,7 @@ def softmax_in_four_steps(softmax: linalg.Softmax, build: Builder) -> Outcome:
     if declined := reason_to_keep(softmax):
         return declined
     x, rows = softmax.input, Rows(build, softmax)
-    largest = rows.reduce(x, [rows.element.format.lowest], lambda b, item, top: [b(arith.MaxNumF, item, top)])
+    largest = rows.reduce(x, [-inf], lambda b, item, top: [b(arith.MaxNumF, item, top)])
     exponentials = rows.map(x, largest, lambda b, item, top: b(math.Exp, b(arith.SubF, item, top)))
     total = rows.reduce(exponentials, [0], lambda b, item, sum: [b(arith.AddF, item, sum)])
-    return rows.map(exponentials, total, lambda b, item, sum: b(arith.DivF, item, sum))
+    return rows.finish(exponentials, total, lambda b, item, sum: b(arith.DivF, item, sum))

@@ -1,7 +1,8 @@
 """The pass `online-softmax`."""
 
+from math import inf
+
 from ...core.ops import Value
-from ...core.types import FloatType, f32
 from ...dialects import arith, linalg, math
 from ..builder import Builder
 from ..registry import rule_pass
@@ -18,26 +19,20 @@ def softmax_with_running_maximum(softmax: linalg.Softmax, build: Builder) -> Out
     if declined := reason_to_keep(softmax):
         return declined
     rows = Rows(build, softmax)
-    format = rows.element.format
-    masked, zero = (rows.constant(format.lowest), rows.constant(0)) if format.has_infinity else (None, None)
+    masked, zero = rows.constant(-inf), rows.constant(0)
 
     def take_in(b: Builder, item: Value, top: Value, sum: Value) -> list[Value]:
-        new_top = shift = b(arith.MaxNumF, item, top)
-        if masked is not None:
-            # While a row has shown only masks, -inf − -inf would be NaN. Any finite shift gives the right 0.
-            shift = b(arith.Select, b(arith.CmpF, new_top, masked, predicate="oeq"), zero, new_top)
+        new_top = b(arith.MaxNumF, item, top)
+        # While a row has shown only masks, -inf − -inf would be NaN. Any finite shift gives the right 0.
+        shift = b(arith.Select, b(arith.CmpF, new_top, masked, predicate="oeq"), zero, new_top)
         rescaled = b(arith.MulF, sum, _exp_of_difference(b, top, shift))
         return [new_top, b(arith.AddF, rescaled, _exp_of_difference(b, item, shift))]
 
     def normalize(b: Builder, item: Value, top: Value, sum: Value) -> Value:
         return b(arith.DivF, _exp_of_difference(b, item, top), sum)
 
-    return rows.map(softmax.input, rows.reduce(softmax.input, [format.lowest, 0], take_in), normalize)
+    return rows.finish(softmax.input, rows.reduce(softmax.input, [-inf, 0], take_in), normalize)
 
 
 def _exp_of_difference(build: Builder, x: Value, top: Value) -> Value:
-    """In a format without infinity, a difference that overflows is NaN and not -inf, so it is taken in f32."""
-    if isinstance(x.type, FloatType) and not x.type.format.has_infinity:
-        wide = (build(arith.ExtF, value, result=f32) for value in (x, top))
-        return build(arith.TruncF, _exp_of_difference(build, *wide), result=x.type)
     return build(math.Exp, build(arith.SubF, x, top))

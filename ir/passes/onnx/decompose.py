@@ -16,6 +16,7 @@ from ...dialects.onnx.shapes import Squeeze, Transpose, Unsqueeze
 from ...dialects.onnx.terms import Compound, Term
 from ...kernels import functions
 from ...kernels.functions import Function
+from ...kernels.reductions import softmax_type
 from ..builder import Builder
 from ..registry import rule_pass
 from ..rules import Declined, Outcome, RuleBuilder, rule
@@ -95,10 +96,10 @@ def value_of(term: Term) -> Value:
 @rule(Softmax, exact=False)
 def softmax_with_maximum(softmax: Softmax, build: Builder) -> Outcome:
     """Softmax is Exp(x − max) / sum; with the maximum subtracted, no exponential is above 1."""
-    x = ValueTerm(build, softmax.input)
+    x = ValueTerm(build, softmax.input).cast(softmax_type(softmax.input.element))
     axes = [axis_in(x.rank, softmax.axis)]
     exponentials = (x - x.reduce(functions.maximum, axes)).apply(functions.exp)
-    return value_of(exponentials / exponentials.sum(axes))
+    return value_of((exponentials / exponentials.sum(axes)).cast(softmax.input.element))
 
 
 @decompose_onnx.add

@@ -1,19 +1,11 @@
 """Rules that remove or merge ops that only move or convert elements."""
 
-from ...core.ops import Value
-from ...core.types import FloatType, IntType, QuantType, Type
+from ...core.types import QuantType
 from ...dialects import stablehlo
 from ...dialects.stablehlo.base import Rearrangement
-from ...verifier import check_view
+from ...kernels.conversions import holds_every_value
 from ..cleanup import canonicalize
-from ..rules import Declined, Outcome, RuleBuilder, View, rule
-
-
-def _valid_producer(build: RuleBuilder, value: Value, kind: type[View]) -> View | None:
-    """The driver checks only the op that it rewrites. An invalid producer makes the rule decline."""
-    if producer := build.producer(value, kind):
-        check_view(producer)
-    return producer
+from ..rules import Declined, Outcome, RuleBuilder, rule
 
 
 @canonicalize.add
@@ -48,7 +40,7 @@ def remove_lone_concatenate(op: stablehlo.Concatenate, build: RuleBuilder) -> Ou
 @rule(stablehlo.Reshape, exact=True)
 def merge_reshapes(outer: stablehlo.Reshape, build: RuleBuilder) -> Outcome:
     """A reshape keeps the elements in order, so of two in a row only the last matters."""
-    if not (inner := _valid_producer(build, outer.operand, stablehlo.Reshape)):
+    if not (inner := build.valid_producer(outer.operand, stablehlo.Reshape)):
         return None
     return build(stablehlo.Reshape, inner.operand, result=outer.result.type)
 
@@ -57,7 +49,7 @@ def merge_reshapes(outer: stablehlo.Reshape, build: RuleBuilder) -> Outcome:
 @rule(stablehlo.Transpose, exact=True)
 def merge_transposes(outer: stablehlo.Transpose, build: RuleBuilder) -> Outcome:
     """Two permutations of the axes are one."""
-    if not (inner := _valid_producer(build, outer.operand, stablehlo.Transpose)):
+    if not (inner := build.valid_producer(outer.operand, stablehlo.Transpose)):
         return None
     permutation = [inner.permutation[axis] for axis in outer.permutation]
     return build(stablehlo.Transpose, inner.operand, permutation=permutation, result=outer.result.type)
@@ -67,7 +59,7 @@ def merge_transposes(outer: stablehlo.Transpose, build: RuleBuilder) -> Outcome:
 @rule(stablehlo.BroadcastInDim, exact=True)
 def merge_broadcasts(outer: stablehlo.BroadcastInDim, build: RuleBuilder) -> Outcome:
     """Two broadcasts are one that sends each axis straight to its last place."""
-    if not (inner := _valid_producer(build, outer.operand, stablehlo.BroadcastInDim)):
+    if not (inner := build.valid_producer(outer.operand, stablehlo.BroadcastInDim)):
         return None
     axes = [outer.broadcast_dimensions[axis] for axis in inner.broadcast_dimensions]
     return build(stablehlo.BroadcastInDim, inner.operand, broadcast_dimensions=axes, result=outer.result.type)
@@ -84,19 +76,11 @@ def remove_idle_convert(op: stablehlo.Convert, build: RuleBuilder) -> Outcome:
 @rule(stablehlo.Convert, exact=True)
 def merge_converts(outer: stablehlo.Convert, build: RuleBuilder) -> Outcome:
     """A convert that keeps every value can be skipped on the way to another."""
-    if not (inner := _valid_producer(build, outer.operand, stablehlo.Convert)):
+    if not (inner := build.valid_producer(outer.operand, stablehlo.Convert)):
         return None
     source, middle = inner.operand.element, inner.result.element
     if type(source) is not type(middle):
         return Declined(f"{source} and {middle} are different kinds of number, and convert by different rules")
-    if not _holds(middle, source):
+    if not holds_every_value(middle, source):
         return Declined(f"{middle} cannot hold every {source}, so the first convert changes values")
     return build(stablehlo.Convert, inner.operand, result=outer.result.type)
-
-
-def _holds(wide: Type, narrow: Type) -> bool:
-    if isinstance(wide, IntType) and isinstance(narrow, IntType):
-        return wide.min <= narrow.min and narrow.max <= wide.max
-    if isinstance(wide, FloatType) and isinstance(narrow, FloatType):
-        return wide.format.holds(narrow.format) and wide.format.specials == "ieee"
-    return wide == narrow

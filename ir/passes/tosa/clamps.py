@@ -8,7 +8,6 @@ from ...core.types import FloatType, IntType
 from ...dialects.tosa.base import is_float, storage
 from ...dialects.tosa.clamp import Clamp, Range, bound_attribute, bound_text
 from ...errors import Error
-from ...verifier import check_view
 from ..cleanup import canonicalize
 from ..registry import rule_pass
 from ..rules import Declined, Outcome, RuleBuilder, rule
@@ -93,10 +92,9 @@ def _spans_its_type(clamp: Clamp) -> bool:
 
 
 def _inner_clamp(outer: Clamp, build: RuleBuilder) -> Clamp | None:
-    inner = build.producer(outer.input, Clamp)
+    inner = build.valid_producer(outer.input, Clamp)
     if inner is None or storage(inner.input.element) != storage(outer.result.element):
         return None
-    check_view(inner)
     return inner
 
 

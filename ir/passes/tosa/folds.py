@@ -1,25 +1,13 @@
 """The bit-exact folds of TOSA's select, reshape, transpose, cast and concat, which are part of `canonicalize`."""
 
-from typing import TypeVar
-
 from ...core.ops import Value
 from ...core.shapes import types_agree
-from ...core.types import FloatType, IntType, Type
 from ...dialects.base import OpView
 from ...dialects.tosa import Cast, Concat, LogicalNot, Reshape, Select, Transpose
 from ...dialects.tosa.support import LEVEL_8K
-from ...verifier import check_view
+from ...kernels.conversions import holds_every_value
 from ..cleanup import canonicalize
 from ..rules import Declined, Outcome, RuleBuilder, rule
-
-View = TypeVar("View", bound=OpView)
-
-
-def _valid_producer(build: RuleBuilder, value: Value, kind: type[View]) -> View | None:
-    """A fold must not hide an invalid op, or build on one."""
-    if view := build.producer(value, kind):
-        check_view(view)
-    return view
 
 
 def _in_place_of(view: OpView, value: Value) -> Outcome:
@@ -60,7 +48,7 @@ def select_constant_condition(select: Select, build: RuleBuilder) -> Outcome:
 @rule(Select, exact=True)
 def select_swap_branches(select: Select, build: RuleBuilder) -> Outcome:
     """select(not c, a, b) is select(c, b, a)."""
-    if not (negation := _valid_producer(build, select.input1, LogicalNot)):
+    if not (negation := build.valid_producer(select.input1, LogicalNot)):
         return None
     return select.op.replace(operands=(negation.operands[0], select.input3, select.input2))
 
@@ -77,7 +65,7 @@ def remove_idle_reshape(reshape: Reshape, build: RuleBuilder) -> Outcome:
 @rule(Reshape, exact=True)
 def merge_reshapes(outer: Reshape, build: RuleBuilder) -> Outcome:
     """Only the last of two reshapes matters."""
-    inner = _valid_producer(build, outer.input1, Reshape)
+    inner = build.valid_producer(outer.input1, Reshape)
     return outer.op.replace(operands=(inner.input1, outer.shape)) if inner else None
 
 
@@ -92,7 +80,7 @@ def remove_idle_transpose(transpose: Transpose, build: RuleBuilder) -> Outcome:
 @rule(Transpose, exact=True)
 def merge_transposes(outer: Transpose, build: RuleBuilder) -> Outcome:
     """Two transposes are one, by the composed permutation."""
-    inner = _valid_producer(build, outer.input1, Transpose)
+    inner = build.valid_producer(outer.input1, Transpose)
     if inner is None or len(inner.perms) != len(outer.perms):
         return None
     return build(Transpose, inner.input1, perms=[inner.perms[axis] for axis in outer.perms], result=outer.result.type)
@@ -109,25 +97,14 @@ def remove_idle_cast(cast: Cast, build: RuleBuilder) -> Outcome:
 @rule(Cast, exact=True)
 def remove_widening_round_trip(outer: Cast, build: RuleBuilder) -> Outcome:
     """A cast to a type that holds every value, and back again, changes nothing."""
-    inner = _valid_producer(build, outer.input, Cast)
+    inner = build.valid_producer(outer.input, Cast)
     if inner is None or inner.input.element != outer.result.element or inner.reads_unsigned or outer.reads_unsigned:
         return None
-    if not _holds(inner.result.element, inner.input.element):
+    if not holds_every_value(inner.result.element, inner.input.element):
         return Declined(
             f"{inner.result.element} does not hold every {inner.input.element}, so the round trip loses some"
         )
     return _in_place_of(outer, inner.input)
-
-
-def _holds(wide: Type, narrow: Type) -> bool:
-    match wide, narrow:
-        case IntType(), IntType():
-            return wide.min <= narrow.min and narrow.max <= wide.max
-        case FloatType(format), FloatType():
-            return format.has_infinity and format.holds(narrow.format)
-        case FloatType(format), IntType():
-            return format.has_infinity and max(-narrow.min, narrow.max) <= min(2 / format.epsilon, format.largest)
-    return False
 
 
 @canonicalize.add
@@ -143,7 +120,7 @@ def merge_concats(outer: Concat, build: RuleBuilder) -> Outcome:
     """A concat that only another along the same axis uses can give that one its operands."""
 
     def parts(value: Value) -> tuple[Value, ...]:
-        inner = _valid_producer(build, value, Concat)
+        inner = build.valid_producer(value, Concat)
         return inner.input1 if inner and inner.axis == outer.axis and build.known.uses[value] == 1 else (value,)
 
     operands = tuple(part for value in outer.input1 for part in parts(value))

@@ -1,10 +1,11 @@
 """The pass `softmax-to-tosa`."""
 
 from ...core.ops import Value
-from ...core.types import FloatType, TensorType, i8
+from ...core.types import FloatType, TensorType, Type, i8
 from ...dialects import linalg, onnx, tosa
 from ...dialects.onnx.base import axis_in
 from ...dialects.onnx.shapes import Flatten, Reshape, ShapeOf
+from ...kernels.reductions import softmax_type
 from ..builder import Builder
 from ..registry import rule_pass
 from ..rules import Declined, Outcome, RuleBuilder, rule
@@ -36,7 +37,8 @@ def onnx_softmax_to_tosa(softmax: onnx.Softmax, build: RuleBuilder) -> Outcome:
 @rule(Reshape, exact=True)
 def restore_shape_in_tosa(reshape: Reshape, build: RuleBuilder) -> Outcome:
     """Before opset 13, a softmax flattens its input and restores the shape afterwards. TOSA can do both too."""
-    follows_softmax = build.producer(reshape.data, tosa.Mul) and build.producer(reshape.shape, ShapeOf)
+    last_step = build.producer(reshape.data, tosa.Mul) or build.producer(reshape.data, tosa.Cast)
+    follows_softmax = last_step and build.producer(reshape.shape, ShapeOf)
     if not follows_softmax or not _suits_reshape(reshape.result):
         return None
     return reshaped(build, reshape.data, reshape.result.shape)
@@ -51,6 +53,11 @@ def _softmax(build: Builder, x: Value, axis: int) -> Outcome:
         return Declined(f"there is no exponential of {x.element}")
     if 0 in x.shape:
         return Declined("TOSA has no empty tensors")
-    exponentials = build(tosa.Exp, build(tosa.Sub, x, build(tosa.ReduceMax, x, axis=axis)))
+    wide = _converted(build, x, softmax_type(x.element))
+    exponentials = build(tosa.Exp, build(tosa.Sub, wide, build(tosa.ReduceMax, wide, axis=axis)))
     scale = build(tosa.Reciprocal, build(tosa.ReduceSum, exponentials, axis=axis))
-    return build(tosa.Mul, exponentials, scale, vector(build, [0], i8))
+    return _converted(build, build(tosa.Mul, exponentials, scale, vector(build, [0], i8)), x.element)
+
+
+def _converted(build: Builder, x: Value, element: Type) -> Value:
+    return x if x.element == element else build(tosa.Cast, x, result=x.tensor.with_element(element))

@@ -11,6 +11,7 @@ from ....core.schema import Body, Operand, Operands
 from ....core.shapes import dims_agree, is_unique, shape_text, shapes_agree, without
 from ....core.types import Shape, TensorType, Type
 from ....kernels.scatter import NOWHERE
+from ....kernels.slices import iota
 from ....numerics import Array
 from ....syntax.fields import Boolean
 from ...base import OpView
@@ -138,7 +139,7 @@ class Scatter(OpView):
             if axis in numbers.scatter_dims_to_operand_dims:
                 coordinate = vectors[..., numbers.scatter_dims_to_operand_dims.index(axis)].astype(np.int64)
             if (along := counted_along.get(axis)) is not None:
-                coordinate = coordinate + xp.arange(update_shape[along]).reshape(-1, *[1] * (rank - along - 1))
+                coordinate = coordinate + iota(machine, update_shape, along)
             targets, is_inside = targets * size + coordinate, is_inside & (coordinate >= 0) & (coordinate < size)
         return machine.broadcast(xp.where(is_inside, targets, NOWHERE), update_shape)
 

@@ -109,7 +109,8 @@ def lower_elementwise(op: Broadcasting, build: Builder) -> Outcome:
 @rule(IsInf, exact=True)
 def lower_is_inf(op: IsInf, build: Builder) -> Outcome:
     """An infinity is what equals one, in a format that has them."""
-    x = converted(build, op.x, f32) if is_float8(op.x.element) else op.x
+    has_infinity = isinstance(op.x.element, FloatType) and op.x.element.format.has_infinity
+    x = op.x if has_infinity else converted(build, op.x, f32)
     wanted = [value for value, asked in ((inf, op.detect_positive), (-inf, op.detect_negative)) if asked]
     found = [compared(build, x, "EQ", value) for value in wanted] or [compared(build, x, "GT", inf)]
     return reduce(lambda a, b: build(stablehlo.Or, a, b), found)

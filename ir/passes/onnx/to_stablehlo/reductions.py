@@ -9,10 +9,10 @@ from ....core.types import FloatType, Type, f32, f64, i64, index
 from ....dialects import arith, shape, stablehlo
 from ....dialects.onnx.base import axis_in, with_size
 from ....dialects.onnx.reductions import ArgExtreme, ReduceMean, Reduction, SimpleReduction, Softmax
-from ....dialects.onnx.terms import identity_of
 from ....dialects.stablehlo.regions.reduce import applying
 from ....kernels import functions
 from ....kernels.functions import Function
+from ....kernels.reductions import identity_of
 from ...builder import Builder
 from ...rules import Outcome, RuleBuilder, rule
 from ..knowledge import informed

@@ -7,12 +7,12 @@ from ....core.ops import Value
 from ....core.types import i64, tensor
 from ....dialects import stablehlo
 from ....dialects.onnx.base import NONE, NoValue, present
-from ....dialects.onnx.terms import identity_of
 from ....dialects.onnx.windows import AveragePool, Convolution, ConvTranspose, MaxPool
 from ....dialects.stablehlo.regions.reduce import applying
 from ....dialects.stablehlo.regions.windows import ReduceWindow
 from ....kernels import functions
 from ....kernels.functions import Function
+from ....kernels.reductions import identity_of
 from ....kernels.windows import Window
 from ...builder import Builder
 from ...rules import Declined, Outcome, RuleBuilder, rule
