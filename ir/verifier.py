@@ -11,8 +11,8 @@ from .core.constraints import Invalid, Unranked, require
 from .core.diagnostics import Diagnostic
 from .core.module import Module
 from .core.ops import Block, Op, Value
-from .core.shapes import all_types_agree
-from .core.types import FunctionType, OpaqueType, Type, element_of, joined
+from .core.shapes import all_types_agree, shapes_agree
+from .core.types import FunctionType, OpaqueType, QuantType, ShapedType, Type, element_of, joined
 from .dialects.attribute_checks import check_attributes
 from .dialects.base import TYPE_NAMES, OpView, Surroundings, definition_of
 
@@ -188,10 +188,19 @@ def sites(module: Module) -> Iterator[Site]:
 
 
 def constant_of(op: Op) -> Elements | None:
+    """What it holds, unless that is not what its result declares: nothing may be concluded from such a constant."""
     definition = definition_of(op)
     if definition is None or definition.constant is OpView.constant or len(op.results) != 1:
         return None
     try:
-        return definition(op).constant()
+        elements = definition(op).constant()
     except (Invalid, Unranked):
         return None
+    return elements if elements is not None and _can_hold(op.results[0], elements.type) else None
+
+
+def _can_hold(value: Value, held: ShapedType) -> bool:
+    """Quantized types and shapes are written as plain integers."""
+    if isinstance(value.type, ShapedType) and not shapes_agree(value.type.dims, held.dims):
+        return False
+    return value.element == held.element or isinstance(value.element, QuantType | OpaqueType)

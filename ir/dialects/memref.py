@@ -8,7 +8,7 @@ from ..core.schema import Operand, Operands
 from ..core.shapes import shapes_agree, types_agree
 from ..core.types import MemRefType, Type, index
 from ..syntax.fields import Boolean, Int, SymbolUse
-from .base import Dialect, OpView
+from .base import Dialect, OpView, Syntax
 from .spellings import require_indices
 from .tensor.base import require_same_element
 from .tensor.elements import require_position
@@ -35,8 +35,16 @@ class Allocation(OpView):
         require(len(self.dynamicSizes) == wanted, "", f"{self.result.type} needs {wanted} sizes")
 
 
+def _with_keywords(syntax: str, keywords: str) -> list[Syntax]:
+    """LLVM 24 writes some attributes as keywords, which are only read."""
+    return [syntax, syntax.replace("attr-dict", f"{keywords} attr-dict")]
+
+
+_ACCESS_KEYWORDS = "(`alignment` `(` $alignment^ `)`)? (`nontemporal` `(` $nontemporal^ `)`)?"
+_ALLOCATION_SYNTAX = "`(` $dynamicSizes `)` (`[` $symbolOperands^ `]`)? attr-dict `:` type(results)"
+
 for _name in ("alloc", "alloca"):
-    memref.row(_name, Allocation, "`(` $dynamicSizes `)` (`[` $symbolOperands^ `]`)? attr-dict `:` type(results)")
+    memref.row(_name, Allocation, _with_keywords(_ALLOCATION_SYNTAX, "(`alignment` `=` $alignment^)?"))
 
 
 class Effect(OpView):
@@ -65,7 +73,7 @@ class Copy(Effect):
         require(agree, "", f"cannot copy {self.source.type} to {self.target.type}")
 
 
-@memref.op("store", "$value `,` $memref `[` $indices `]` attr-dict `:` type($memref)")
+@memref.op("store", _with_keywords("$value `,` $memref `[` $indices `]` attr-dict `:` type($memref)", _ACCESS_KEYWORDS))
 class Store(Effect):
     value: Operand
     memref_: Operand
@@ -81,7 +89,7 @@ class Store(Effect):
 
 @memref.op(
     "load",
-    "$memref `[` $indices `]` attr-dict `:` type($memref)",
+    _with_keywords("$memref `[` $indices `]` attr-dict `:` type($memref)", _ACCESS_KEYWORDS),
     results=lambda draft: [draft.operands["memref"][0].element],
 )
 class Load(OpView):

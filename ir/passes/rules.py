@@ -10,7 +10,7 @@ from ..core.attributes import Elements
 from ..core.module import Module
 from ..core.ops import Block, Op, Value
 from ..dialects.base import OpView, view_of
-from ..verifier import check_view
+from ..verifier import check_view, constant_of
 from .builder import Builder
 
 View = TypeVar("View", bound=OpView)
@@ -60,8 +60,8 @@ class RuleBuilder(Builder):
 
     def constant(self, value: Value) -> Elements | None:
         """What `value` holds, if it is a constant whose values the file has."""
-        view = self.producer(value, OpView)
-        elements = view.constant() if view else None
+        op = self.known.producers.get(value)
+        elements = constant_of(op) if op else None
         return elements if elements is not None and elements.data is not None else None
 
 

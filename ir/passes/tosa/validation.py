@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from ...boundary import public
 from ...core.attributes import Elements
 from ...core.constraints import Invalid, require
 from ...core.diagnostics import Diagnostic
@@ -19,6 +20,7 @@ from .restrictions import check_constant_operands, check_parameters, check_tenso
 _SCAFFOLDING = ("builtin", "func")
 
 
+@public
 def validate(module: Module, extensions: Iterable[str] = (), version: str = "1.0") -> list[Diagnostic]:
     """One diagnostic for each op that TOSA's two profiles, at level 8K and with these extensions, do not allow.
 

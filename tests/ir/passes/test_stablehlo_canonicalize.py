@@ -116,3 +116,9 @@ def test_an_op_that_would_fail_is_kept():
     step = canonicalized(body, "<?xf32>")[-1]
     assert not step.rewrites
     assert "cannot reshape 6 elements into 5" in step.declined[0].reason
+
+
+@pytest.mark.parametrize("value", ["dense<1.0> : <1xf32>", "dense<1> : <3xi32>"])
+def test_nothing_is_folded_from_a_constant_that_is_not_of_its_declared_type(value):
+    body = f'%0 = "stablehlo.constant"() <{{value = {value}}}> : () -> <1xi32>\n%r = stablehlo.xor %0, %0 : <1xi32>'
+    assert not irlens.pipeline(irlens.parse(function([], body, ["<1xi32>"])), ["canonicalize"])[-1].rewrites

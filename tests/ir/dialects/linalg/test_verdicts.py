@@ -137,3 +137,24 @@ def test_what_only_a_run_can_find(run, body, message):
     text = function([ANY, ANY], f"%z = arith.constant 0 : index  %n = tensor.dim %a, %z : {ANY}\n{body}", ANY)
     with pytest.raises(irlens.RunError, match=message):
         run(text, np.zeros(3), np.zeros(1))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "attributes"),
+    [
+        ("%0 = memref.alloca() alignment = 64", "%0 = memref.alloca() {alignment = 64}"),
+        (
+            "%0 = memref.load %m[] alignment(4) nontemporal(true)",
+            "%0 = memref.load %m[] {alignment = 4, nontemporal = true}",
+        ),
+        ("memref.store %x, %m[] alignment(4)", "memref.store %x, %m[] {alignment = 4}"),
+    ],
+)
+def test_the_keywords_of_llvm_24_are_attributes(keywords, attributes):
+    new, old = (
+        irlens.to_text(
+            irlens.parse(f"func.func @f(%m: memref<f32>, %x: f32) {{\n{op} : memref<f32>\nreturn\n}}"), generic=True
+        )
+        for op in (keywords, attributes)
+    )
+    assert new == old

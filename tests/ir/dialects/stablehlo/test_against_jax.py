@@ -197,3 +197,20 @@ def test_real_mlir_reads_both_forms_as_one_program(name):
         custom, generic = (str(ir.Module.parse(text)) for text in texts)
     assert custom == generic
     assert irlens.to_text(irlens.parse(texts[0]), generic=True) == texts[1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: jnp.cumsum(x, 0),
+        lambda x: lax.reduce_window(x, -jnp.inf, lax.max, (x.shape[0] - 1, 2), (1, 2), "SAME", window_dilation=(1, 2)),
+        lambda x: lax.approx_max_k(x, x.shape[0] - 1, reduction_dimension=0),
+        lambda x: lax.approx_min_k(x, 2),
+        lambda x: jax.random.bits(jax.random.key(0, impl="rbg"), x.shape),
+    ],
+)
+def test_the_custom_calls_of_a_shape_polymorphic_export_run(run, function):
+    exported = jax.export.export(jax.jit(function))(jax.ShapeDtypeStruct(jax.export.symbolic_shape("b + 2, 8"), "f4"))
+    x = floats(5, 8)
+    for got, expected in zip(run(irlens.load(exported), x), jax.tree.leaves(function(x)), strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-6, rtol=0)
