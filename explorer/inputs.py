@@ -10,9 +10,9 @@ from ..ir.backends import quantize
 from ..ir.core.module import Module
 from ..ir.core.types import ComplexType, FloatType, IntType, QuantType, TensorType, TupleType, Type, element_of
 from ..ir.errors import Error, unknown_name
-from ..ir.interpreter.inputs import argument_types
 from ..ir.limits import enforce
 from ..ir.numerics import FloatFormat, Numerics, to_storage
+from .seeded_indices import fitted_to_their_uses
 
 PRESETS = ("normal", "large", "edge")
 DYNAMIC_SIZE = 4
@@ -30,10 +30,12 @@ def seeded_inputs(module: Module, entry: str | None = None, preset: str = "norma
     if preset not in PRESETS:
         raise unknown_name("preset of inputs", preset, PRESETS)
     function, generator = module.entry_name(entry), np.random.default_rng(seed)
-    return [
+    body = module.functions[function].regions[0].blocks[0]
+    inputs = [
         _seeded(type, preset, generator, f"argument {position} of @{function}")
-        for position, type in enumerate(argument_types(module, function))
+        for position, type in enumerate(body.argument_types)
     ]
+    return fitted_to_their_uses(module, body, inputs, generator)
 
 
 def special_values(format: FloatFormat) -> list[float]:

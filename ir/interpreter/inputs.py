@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..array_files import expand_files
+from ..backends import find_backend
 from ..core.module import Module
 from ..core.shapes import shapes_agree
 from ..core.types import ComplexType, FloatType, IntType, QuantType, TensorType, TupleType, Type, element_of, joined
 from ..dialects.stablehlo.collectives.tokens import TOKEN, TOKEN_TYPE
 from ..errors import RunError, unknown_name
-from ..numerics import format_of_dtype, quantize, to_storage
+from ..kernels.arithmetic import Arithmetic
+from ..kernels.conversions import convert
+from ..numerics import Numerics, format_of_dtype, quantize, to_storage
 
 
 def argument_types(module: Module, function: str) -> tuple[Type, ...]:
@@ -71,20 +74,33 @@ def _bound(given: Any, type: Type, what: str) -> Any:
     if array.dtype.kind == "c":
         raise RunError(f"{got}; it needs real numbers")
     if isinstance(element, FloatType):
+        if array.dtype.kind in "iu":  # a plain cast to f64 would round them twice
+            array = convert(Arithmetic(find_backend("numpy"), Numerics()), array, element)
         return to_storage(quantize(array.astype(np.float64), element.format), element.format)
+    if isinstance(given, list | tuple) and array.dtype.kind == "f" and (np.abs(array) >= np.float64(2**53)).any():
+        array = np.array(given, object)  # NumPy found no integer type for them all, and rounded them
     return _integers(array, element, got)
 
 
-def _as_array(given: Any, what: str) -> np.ndarray:
+def _on_host(given: Any) -> Any:
+    """Told by what it can do, so that none of these libraries has to be imported."""
+    if isinstance(given, list | tuple) and given and not isinstance(given[0], int | float):
+        return list(map(_on_host, given))
     if hasattr(given, "detach"):  # PyTorch
-        given = given.detach().cpu()
-        given = given.double() if given.is_floating_point() and given.element_size() < 4 else given
-    elif hasattr(given, "__cuda_array_interface__") and hasattr(given, "get"):  # CuPy
-        given = given.get()
+        is_narrow = given.is_floating_point() and given.element_size() < 4
+        return (given.cpu().double() if is_narrow else given).to_dense().numpy(force=True)
+    return given.get() if hasattr(given, "device") and hasattr(given, "get") else given  # CuPy
+
+
+def _as_array(given: Any, what: str) -> np.ndarray:
+    if np.ma.is_masked(given):
+        raise RunError(f"{what} got a masked array; say what the masked elements hold, with `.filled(value)`")
     try:
-        array = np.asarray(given)
+        array = np.asarray(_on_host(given))
     except ValueError:
         raise RunError(f"{what} got lists of different lengths, which make no array") from None
+    except (TypeError, RuntimeError) as error:
+        raise RunError(f"{what} got a {type(given).__name__} whose values cannot be read: {error}") from None
     if array.dtype.kind not in "biufc" and format_of_dtype(array.dtype) is None and "int" not in array.dtype.name:
         raise RunError(f"{what} needs numbers, but got {type(given).__name__} holding {array.dtype.name}")
     return array
@@ -92,9 +108,10 @@ def _as_array(given: Any, what: str) -> np.ndarray:
 
 def _integers(array: np.ndarray, element: IntType, got: str) -> np.ndarray:
     if array.dtype.kind not in "biu":
-        array = array.astype(np.float64)
-        if not (np.isfinite(array) & (array == np.trunc(array))).all():
+        wide = array.astype(np.float64)
+        if not (np.isfinite(wide) & (wide == np.trunc(wide))).all():
             raise RunError(f"{got}; it needs whole numbers")
+        array = array if array.dtype == object else wide
     if array.size and not element.min <= int(array.min()) <= int(array.max()) <= element.max:
         raise RunError(f"{got}, with values outside [{element.min}, {element.max}]")
     return array.astype(element.carrier).astype(element.dtype)

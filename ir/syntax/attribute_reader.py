@@ -22,11 +22,12 @@ from ..numerics import encode
 from . import literals
 from .affine_reader import read_affine_map
 from .attribute_text import attribute_text
-from .scanner import IDENTIFIER, SKIPPED_STRING
+from .scanner import IDENTIFIER, SKIPPED_STRING, unescaped
 from .type_reader import ALIAS_USE, STARTS_TYPE, TypeReader
 
 _SYMBOL_NAME = re.compile(r"[\w$.]+(?:-[\w$.]+)*")
 _ALIAS_DEFINITION = re.compile(r"([#!][\w$]+)\s*=")
+_RESOURCE_NAME = re.compile(r"[\w$.-]+")
 _BLOB = re.compile(rf'({SKIPPED_STRING}|[\w$.-]++)(?:\s*+:\s*+("0x[^"\n]*+"))?')
 _KEPT_AS_TEXT = ("affine_set", "strided", "sparse", "loc", "distinct")
 RESOURCE_SECTION = re.compile(r"^[ \t]*\{-#", re.MULTILINE)
@@ -40,7 +41,9 @@ class AttributeReader(TypeReader):
         super().__init__(source)
         section = RESOURCE_SECTION.search(self.text) if "{-#" in self.text else None
         blobs = _BLOB.finditer(self.text, section.end()) if section else ()
-        self._blobs = {found[1].strip('"'): found.span(2) for found in blobs if found[2]}
+        self._blobs = {
+            unescaped(found[1].removeprefix('"').removesuffix('"')): found.span(2) for found in blobs if found[2]
+        }
         self._alias_extents: dict[str, tuple[int, int]] = {}
 
     def attribute(self) -> Attribute:
@@ -152,7 +155,7 @@ class AttributeReader(TypeReader):
             self.balanced()
         if not self.at("(" if keyword == "loc" else "<"):
             self.expected("'<'")
-        body = self.balanced()
+        body = self._resource_name() if keyword == "dense_resource" else self.balanced()
         text = self.text[start : self.token_end]
         if keyword in _KEPT_AS_TEXT:
             return OpaqueAttr(
@@ -168,7 +171,13 @@ class AttributeReader(TypeReader):
             return OpaqueAttr(text, type)
         if keyword == "dense":
             return Elements(type, literals.data_from_text(body, type))
-        return self._resource(body.strip().strip('"'), type)
+        return self._resource(body, type)
+
+    def _resource_name(self) -> str:
+        self.expect("<")
+        name = self.string() if self.at('"') else self.token(_RESOURCE_NAME, "a resource's name")
+        self.expect(">")
+        return name
 
     def _resource(self, name: str, type: ShapedType) -> Elements:
         if name not in self._blobs:

@@ -79,10 +79,7 @@ class Scanner:
         return int(text, 16 if "x" in text else 10)
 
     def string(self) -> str:
-        text = self.token(STRING, "a string in double quotes")[1:-1]
-        if "\\" not in text:
-            return text
-        return _ESCAPE.sub(_unescape, text.encode(errors="surrogateescape")).decode(errors="surrogateescape")
+        return unescaped(self.token(STRING, "a string in double quotes")[1:-1])
 
     def separated(self, item: Callable[[], T]) -> list[T]:
         """One or more items, with commas between."""
@@ -133,6 +130,12 @@ class Scanner:
     def fail(self, message: str, offset: int | None = None) -> NoReturn:
         offset = self.position if offset is None else offset
         raise ParseError(self.source.describe(offset, message), *self.source.position(offset))
+
+
+def unescaped(text: str) -> str:
+    if "\\" not in text:
+        return text
+    return _ESCAPE.sub(_unescape, text.encode(errors="surrogateescape")).decode(errors="surrogateescape")
 
 
 def _unescape(found: re.Match[bytes]) -> bytes:

@@ -54,3 +54,34 @@ def test_what_cannot_be_made_is_named():
         seeded_inputs(taking("memref<4xf32>"))
     with pytest.raises(irlens.LimitExceeded, match="tensor_bytes"):
         seeded_inputs(taking("tensor<1000000x1000000xf32>"))
+
+
+def test_seeded_indices_of_a_scatter_do_not_repeat(backend):
+    data, at, updates = "tensor<3x9x1xf32>", "tensor<3x7xi32>", "tensor<3x7x1xf32>"
+    module = irlens.parse(f"""func.func @main(%x: {data}, %i: {at}, %u: {updates}) -> {data} {{
+      %r = call @inner(%x, %i, %u) : ({data}, {at}, {updates}) -> {data}
+      return %r : {data}
+    }}
+    func.func private @inner(%x: {data}, %i: {at}, %u: {updates}) -> {data} {{
+      %j = tosa.identity %i : ({at}) -> {at}
+      %r = tosa.scatter %x, %j, %u : ({data}, {at}, {updates}) -> {data}
+      return %r : {data}
+    }}""")
+    assert [len(set(row)) for row in seeded_inputs(module)[1]] == [7, 7, 7]
+    assert irlens.analyze(module, backend=backend).findings == []
+    assert irlens.check(irlens.pipeline(module, "inline"), backend=backend).verdicts == ["identical"]
+
+
+@pytest.mark.parametrize(
+    ("op", "result"),
+    [
+        ('"tosa.gather"(%x, %i)', "tensor<1x40x5xf32>"),
+        ('"onnx.Gather"(%x, %i) {axis = 1 : si64}', "tensor<1x1x40x5xf32>"),
+    ],
+)
+def test_seeded_indices_stay_inside_a_short_table(op, result):
+    module = irlens.parse(f"""func.func @main(%x: tensor<1x2x5xf32>, %i: tensor<1x40xi32>) -> {result} {{
+      %r = {op} : (tensor<1x2x5xf32>, tensor<1x40xi32>) -> {result}
+      return %r : {result}
+    }}""")
+    assert set(seeded_inputs(module)[1].flat) == {0, 1}

@@ -115,3 +115,11 @@ def test_a_long_chain_needs_no_recursion():
     chain = "".join(f"%{n + 1} = math.exp %{n} : f32\n" for n in range(20_000))
     module = irlens.parse(f"func.func @main(%0: f32) {{\n{chain}return\n}}")
     assert irlens.to_text(module).count("math.exp") == 20_000
+
+
+@pytest.mark.parametrize("name", ["é", '"a b"', r'"\22>"'])
+def test_a_resource_with_an_odd_name_keeps_it_and_its_values(name):
+    op = f'"my.op"() {{a = dense_resource<{name}> : tensor<1xi8>}} : () -> ()'
+    module = irlens.parse(f'{op}\n{{-# dialect_resources: {{ builtin: {{ {name}: "0x0100000007" }} }} #-}}')
+    first, again = (next(each.walk()).attributes["a"] for each in (module, irlens.parse(irlens.to_text(module))))
+    assert (again, again.array.tolist()) == (first, [7])
