@@ -227,7 +227,7 @@ def test_inputs_are_made_for_the_step_with_the_most_refined_shapes():
 
 def test_bad_arguments_are_errors():
     module = program(F32, DOUBLED)
-    with pytest.raises(irlens.Error, match="must be an irlens.Timeline"):
+    with pytest.raises(irlens.Error, match=r"must be an irlens\.Timeline"):
         check(module)
     with pytest.raises(irlens.Error, match="at least two"):
         check([module])
