@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import graphviz
-
 from .scene import Box, Scene, shortened
 
 POINTS_PER_INCH = 72
@@ -56,8 +54,10 @@ def width_of(box: Box, with_badge: bool) -> float:
     return len(name) * TITLE_CHARACTER + small * SMALL_CHARACTER + 2 * PADDING + extras
 
 
-def digraph_of(scene: Scene, with_badges: bool = False) -> graphviz.Digraph:
+def digraph_of(scene: Scene, with_badges: bool = False) -> Any:
     """Names in it are numbers, and labels are escaped, so that no text from a file is read as DOT."""
+    import graphviz  # only when something is drawn, so that programs also run without it
+
     graph = graphviz.Digraph(
         graph_attr={
             "newrank": "true",
@@ -94,6 +94,8 @@ def digraph_of(scene: Scene, with_badges: bool = False) -> graphviz.Digraph:
 
 
 def _label(text: str) -> str:
+    import graphviz
+
     escaped: str = graphviz.escape(text.replace("&", "&amp;"))
     return escaped
 
