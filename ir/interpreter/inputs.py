@@ -14,6 +14,7 @@ from ..dialects.stablehlo.collectives.tokens import TOKEN, TOKEN_TYPE
 from ..errors import RunError, unknown_name
 from ..kernels.arithmetic import Arithmetic
 from ..kernels.conversions import convert
+from ..limits import enforce
 from ..numerics import Numerics, format_of_dtype, quantize, to_storage
 
 
@@ -67,6 +68,7 @@ def _bound(given: Any, type: Type, what: str) -> Any:
     if dims is not None and not shapes_agree(dims, array.shape):
         needs = f"{len(dims)} dimension{'s' * (len(dims) != 1)}" if len(dims) != array.ndim else "that shape"
         raise RunError(f"{got}; it needs {needs}")
+    enforce("tensor_bytes", array.size * element.dtype.itemsize, what)  # it may be a broadcast view
     if array.dtype == element.dtype and (isinstance(element, ComplexType) or element.bits == 8 * array.itemsize):
         return array
     if isinstance(element, ComplexType):

@@ -151,7 +151,10 @@ class Parser(LocationReader):
         if self.accept("<"):
             properties = self.dictionary()
             self.expect(">")
-        regions = self.enclosed("(", self.region) if self.at("(") else []
+        regions = []
+        if self.accept("("):  # not a level of nesting, or what was read in custom form could be too deep in this one
+            regions = [] if self.at(")") else self.separated(self.region)
+            self.expect(")")
         attributes = (self.dictionary() if self.at("{") else {}) | properties
         self.expect(":")
         signature = self.function_type()
