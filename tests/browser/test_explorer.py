@@ -105,6 +105,21 @@ def test_stepping_marks_changes_and_the_selection_follows_and_stays_put(show, no
     assert notebook.python("print(w.step, w.analysis[w.selected].op)") == "2 stablehlo.exponential"
 
 
+def test_unchanged_ops_stay_put_when_nothing_is_selected(show, notebook):
+    notebook.python("""repeated = irlens.parse('''func.func @main(%x: tensor<f32>) -> tensor<f32> {
+      %a = stablehlo.sine %x : tensor<f32>
+      %b = stablehlo.cosine %a : tensor<f32>
+      %c = stablehlo.convert %b : tensor<f32>
+      return %c : tensor<f32> }''')""")
+    widget = show("irlens.explore(repeated, passes='canonicalize', step=0)")
+    expect(widget).to_contain_text("No findings")
+    before = box(widget, "cosine").bounding_box()
+    widget.get_by_label("Next pass").click()
+    expect(box(widget, "convert")).to_have_count(0)
+    notebook.page.wait_for_timeout(400)  # the animation
+    assert box(widget, "cosine").bounding_box() == pytest.approx(before, abs=2)
+
+
 def test_single_rewrites_the_diff_and_the_rules(show, notebook):
     widget = show("irlens.explore(softmax(), logits, passes=STABLE)")
     rules = tab(widget, "Rules")
@@ -253,6 +268,9 @@ def test_long_work_shows_progress_and_can_be_stopped(show, notebook):
       return %y : tensor<500x500xf32> }''')""")
     widget = show("irlens.explore(endless, np.ones((500, 500)), True)")
     expect(widget.locator("progress")).to_be_visible()
+    notebook.page.evaluate("setTimeout(() => jupyterapp.commands.execute('notebook:interrupt-kernel'), 2000)")
+    with pytest.raises(Exception, match="KeyboardInterrupt"):
+        notebook.python("w.analysis")
     widget.get_by_role("button", name="Stop").click()
     expect(widget.locator(".activity")).to_contain_text("Stopped")
     expect(tab(widget, "IR")).to_contain_text("stablehlo.while")

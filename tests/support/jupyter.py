@@ -95,7 +95,7 @@ class Notebook:
         self.context = browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme)
         self.page, self.faults, self._lab = self.context.new_page(), [], lab
         self.page.set_default_timeout(PATIENCE_MS)
-        self.page.on("pageerror", lambda error: self.faults.append(str(error)))
+        self.page.on("pageerror", self._note_error)
         self.page.on("console", self._note_message)
         self.page.on("request", self._note_request)
         self.page.goto(f"{lab.url}{path}?token={lab.token}&reset")  # or it would reopen the last test's tabs
@@ -105,8 +105,12 @@ class Notebook:
         if self.page.locator("#filebrowser").is_visible():
             self.command("application:toggle-left-area")
 
+    def _note_error(self, error):
+        """Our code is loaded from blobs. Jupyter has errors of its own."""
+        if "blob:" in (error.stack or "blob:"):
+            self.faults.append(str(error))
+
     def _note_message(self, message):
-        """Our code is loaded from blobs. Jupyter has console errors of its own."""
         if message.type == "error" and (message.location["url"].startswith("blob:") or "anywidget" in message.text):
             self.faults.append(message.text)
 

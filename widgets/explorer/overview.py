@@ -39,7 +39,7 @@ def status_data(moment: Moment, run: Run | None, runs: Runs) -> dict[str, Any]:
     error = analysis.output_error if analysis is not None and analysis.error is None else None
     notes = [{"kind": "error", "text": f"{step.name} failed: {step.error}"}] if step.error else []
     notes += [
-        {"kind": "invalid", "text": text, "path": moment.path_of(op_id)}
+        {"kind": "invalid", "text": _named(moment.path_of(op_id), text), "path": moment.path_of(op_id)}
         for op_id, texts in list(moment.problems.items())[:MOST_PROBLEMS]
         for text in texts
     ]
@@ -58,6 +58,10 @@ def status_data(moment: Moment, run: Run | None, runs: Runs) -> dict[str, Any]:
         "result": "" if error is None else f"Total error of the results: {percent(error)}",
         "settings": f"{inputs} · {runs.backend} · {runs.numerics}",
     }
+
+
+def _named(path: str, problem: str) -> str:
+    return f"{path} = {problem}" if path.rpartition("/")[2].startswith("%") else problem
 
 
 def selection_data(node: Node | None) -> dict[str, Any]:

@@ -110,10 +110,11 @@ export class Canvas {
       const was = new Map(this.#all(".box").map((box) => [box.dataset.key, view.positionOf(box)]));
       const anchorOf = () => (this.#toggledGroup ? this.#group(this.#toggledGroup) : this.#selectedBox);
       const anchoredAt = anchorOf() && view.positionOf(anchorOf());
+      const wasAllInView = view.showsAll;
       this.#markup = svg;
       view.show(svg);
       this.#select(false);
-      this.#settle(anchorOf(), anchoredAt, was);
+      this.#settle(anchorOf(), anchoredAt, was, wasAllInView);
       this.#toggledGroup = null;
       this.#minimap.redraw();
       this.#animate(was);
@@ -121,18 +122,18 @@ export class Canvas {
     this.#paint();
   }
 
-  /** What the user is looking at stays where it is. If they have not chosen, the graph is fitted. */
-  #settle(anchor, anchoredAt, was) {
+  /** The selection stays where it was, or else as many boxes as can. A graph that was all in view is kept so. */
+  #settle(anchor, anchoredAt, was, wasAllInView) {
     const view = this.#view;
-    const kept = this.#all(".box").find((box) => was.has(box.dataset.key));
-    const [item, target] =
-      anchor && anchoredAt ? [anchor, anchoredAt] : view.isUserPlaced && kept ? [kept, was.get(kept.dataset.key)] : [];
-    if (item && (view.isUserPlaced || !this.#toggledGroup)) {
-      const [x, y] = view.positionOf(item);
-      view.place(view.x + target[0] - x, view.y + target[1] - y);
-    } else {
-      view.fit();
-    }
+    const shiftOf = (item, target) => view.positionOf(item).map((now, axis) => Math.round(target[axis] - now));
+    const kept = this.#all(".box").filter((box) => was.has(box.dataset.key));
+    const shifts =
+      anchor && anchoredAt ? [shiftOf(anchor, anchoredAt)] : kept.map((box) => shiftOf(box, was.get(box.dataset.key)));
+    const [commonest] = [...Map.groupBy(shifts, String).values()].sort((a, b) => b.length - a.length);
+    if (commonest) view.place(view.x + commonest[0][0], view.y + commonest[0][1]);
+    const isHeld = view.isUserPlaced || (anchoredAt && !this.#toggledGroup);
+    const mostlyChanged = 2 * kept.length < Math.max(was.size, this.#all(".box").length);
+    if (!commonest || (!isHeld && (mostlyChanged || (wasAllInView && !view.showsAll)))) view.fit();
     const worthSeeing = anchor ?? (view.isUserPlaced ? null : this.#all('[data-mark="finding"]')[0]);
     if (worthSeeing) view.bringIntoView(worthSeeing);
   }

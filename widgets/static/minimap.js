@@ -21,13 +21,8 @@ export function minimap(viewport) {
   map.addEventListener("pointermove", moveTo);
 
   viewport.onMove = () => {
-    const { x, y, scale, size, element } = viewport;
-    const fits =
-      x > -8 &&
-      y > -8 &&
-      x + size[0] * scale < element.clientWidth + 8 &&
-      y + size[1] * scale < element.clientHeight + 8;
-    map.style.display = fits ? "none" : "";
+    const { x, y, scale, element } = viewport;
+    map.style.display = viewport.showsAll ? "none" : "";
     const window = {
       x: -x / scale,
       y: -y / scale,

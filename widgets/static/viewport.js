@@ -4,6 +4,7 @@ import { clamp, h } from "./dom.js";
 
 const SMALLEST_READABLE_SCALE = 0.72;
 const DRAG_THRESHOLD = 4;
+const SLACK = 8; // the picture's own margin may be cut off
 
 export class Viewport {
   x = 0;
@@ -31,6 +32,12 @@ export class Viewport {
 
   get size() {
     return this.svg ? [this.svg.width.baseVal.value, this.svg.height.baseVal.value] : [1, 1];
+  }
+
+  get showsAll() {
+    const [right, bottom] = this.size.map((length, axis) => [this.x, this.y][axis] + length * this.scale);
+    const { clientWidth, clientHeight } = this.element;
+    return Math.min(this.x, this.y, clientWidth - right, clientHeight - bottom) > -SLACK;
   }
 
   place(x, y, scale = this.scale) {
