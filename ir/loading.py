@@ -82,7 +82,7 @@ def read_bytes(data: bytes, name: str, chunk: int | None = None) -> Module:
     text = decoded(data)
     if not text.strip():
         raise Error(f"{name} is empty")
-    if "\0" in text[:_SAMPLED_CHARACTERS]:
+    if "\0" in text[:_SAMPLED_CHARACTERS] and not HEADER.search(text):  # a log may hold stray bytes
         raise Error(f"{name} is a binary file, and neither MLIR bytecode nor an .onnx model")
     return read_source(Source(text, name), chunk)
 
@@ -104,8 +104,11 @@ def read_source(source: Source, chunk: int | None = None) -> Module:
         raise IsALog(f"{source.name} is a log of several passes; open it with `irlens.load_log`")
     chunks = split_source(source)
     if (chunk is None and len(chunks) > 1) or not 0 <= (chunk or 0) < len(chunks):
-        count = f"{len(chunks)} chunk{'s' * (len(chunks) > 1)}"
-        message = f"{source.name} has {count} split by `// -----`; choose one with chunk=0 to {len(chunks) - 1}"
+        if len(chunks) == 1:
+            raise Error(f"{source.name} is not split by `// -----`, so it has no chunk {chunk}")
+        message = (
+            f"{source.name} has {len(chunks)} chunks split by `// -----`; choose one with chunk=0 to {len(chunks) - 1}"
+        )
         raise SeveralChunks(message, chunks) if chunk is None else Error(message)
     if _LIKE_A_PATH.fullmatch(source.text):
         raise ParseError(f"{source.text} looks like a path, not IR; use `irlens.load(path)`")

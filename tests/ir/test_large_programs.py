@@ -5,17 +5,14 @@ import sys
 import pytest
 
 import irlens
+from support.long_chain import T, chain
 
-T = "tensor<2xf32>"
 PASSES = "inline,canonicalize,cse,infer-shapes"
 
 
 def test_a_chain_far_longer_than_the_stack(run, backend):
     pairs = 2 * sys.getrecursionlimit()
-    links = (
-        f"%r{n} = stablehlo.reshape %{n} : ({T}) -> {T}\n%{n + 1} = stablehlo.add %r{n}, %0 : {T}" for n in range(pairs)
-    )
-    module = irlens.parse("\n".join([f"func.func @main(%0: {T}) -> {T} {{", *links, f"return %{pairs} : {T} }}"]))
+    module = irlens.parse(chain(2 * pairs))
     assert irlens.verify(module) == []
     timeline = irlens.pipeline(module, "canonicalize")
     assert len(timeline[-1].rewrites) == pairs

@@ -62,6 +62,7 @@ def test_strings_keep_their_odd_characters_and_errors_their_lines():
     [
         (b"", "is empty"),
         (LOG.encode(), "irlens.load_log"),
+        (b"\0" + LOG.encode(), "irlens.load_log"),
         (b"HloModule jit_f, entry_computation_layout={()->f32[]}\n\nENTRY main {\n}", "XLA's HLO"),
         (b"; ModuleID = 'a.c'\ndefine i32 @main() {\n  ret i32 0\n}", "LLVM IR"),
         (b"{ lambda ; a:f32[2]. let b:f32[2] = sin a in (b,) }", "a jaxpr"),
