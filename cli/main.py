@@ -1,6 +1,7 @@
 """The `irlens` command's arguments."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,16 +21,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if others and options.command not in ("lab", "opt"):
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     options.others = others
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it is not UTF-8
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        return int(options.action(options))
+        status = int(options.action(options))
+        sys.stdout.flush()
+        return status
     except Error as error:
         print(f"irlens: {error}", file=sys.stderr)
         return FAILED
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # as in `irlens opt x.mlir | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # that is normal in `irlens opt x.mlir | head`
+            print(f"irlens: {error}", file=sys.stderr)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try to flush it again
+        return FAILED
 
 
 def _parser() -> argparse.ArgumentParser:

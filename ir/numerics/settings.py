@@ -27,6 +27,8 @@ class Numerics:
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if self.seed < 0:
+            raise Error(f"seed={self.seed} must not be negative")
         for setting, choices in CHOICES.items():
             value = getattr(self, setting)
             if setting == "order" and isinstance(value, int):

@@ -1,6 +1,7 @@
 """The `irlens` command, as a shell would call it."""
 
 import io
+import os
 import subprocess
 import sys
 
@@ -84,6 +85,7 @@ def test_report_takes_a_module_or_a_log(irlens, tmp_path):
         (["opt", "softmax.mlir", "-o", "no/such/folder.mlir"], "cannot write"),
         (["run", "softmax.mlir", "[1, 2]"], "it needs 2 dimensions"),
         (["run", "softmax.mlir", "[1, 2"], "not JSON"),
+        (["run", "softmax.mlir", "--rounding", "stochastic", "--seed", "-1"], "must not be negative"),
         (["check", "softmax.mlir"], "needs two modules"),
     ],
 )
@@ -102,6 +104,20 @@ def test_a_failure_leaves_the_output_file_as_it_was_and_prints_no_traceback(tmp_
         False,
     )
     assert (output.read_text(), list(tmp_path.iterdir())) == ("precious", [output])
+
+
+def test_output_is_utf_8_whatever_the_locale():
+    command, ascii_only = [sys.executable, "-m", "irlens", "opt"], os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(command, input='my.op "é"'.encode(), capture_output=True, env=ascii_only)
+    assert 'my.op "é"'.encode() in done.stdout
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_gets_a_message():
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "irlens", "opt"]
+        done = subprocess.run(command, input=SOFTMAX, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n"), "No space" in done.stderr) == (2, 1, True)
 
 
 def test_lessons_are_never_overwritten(tmp_path):

@@ -37,6 +37,7 @@ class Stage(Controls):
     _picture: Any = traitlets.Dict().tag(sync=True)
     _status: Any = traitlets.Dict().tag(sync=True)
     _selection: Any = traitlets.Dict().tag(sync=True)
+    _focus: Any = traitlets.Dict().tag(sync=True)
     _activity: Any = traitlets.Dict().tag(sync=True)
     _menus: Any = traitlets.Dict().tag(sync=True)
 

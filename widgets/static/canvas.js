@@ -35,6 +35,7 @@ export class Canvas {
     link.watch(["_picture"], () => this.#redraw());
     link.watch(["overlay"], () => this.#paint());
     link.watch(["_selection"], () => this.#select(true));
+    link.watch(["_focus"], () => this.#goTo(link.get("_focus")?.way ?? []));
   }
 
   #tools() {
@@ -200,6 +201,13 @@ export class Canvas {
     for (const button of this.element.querySelectorAll("[data-trace]"))
       button.ariaPressed = button.dataset.trace === this.#tracing;
     this.#highlight(this.#selectedBox);
+  }
+
+  #goTo(way) {
+    const group = way.length > 0 && this.#group(way.at(-1)[0]);
+    if (!group) return;
+    this.#showWay(way);
+    this.#view.bringIntoView(group);
   }
 
   /** A crumb closes what is open below it. */

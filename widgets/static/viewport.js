@@ -12,13 +12,20 @@ export class Viewport {
   scale = 1;
   isUserPlaced = false;
   onMove = () => {};
+  #watched;
 
   constructor() {
     this.sheet = h("div.sheet");
     this.element = h("div.viewport", {}, this.sheet);
     this.element.addEventListener("pointerdown", (event) => this.#drag(event));
     this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
-    new ResizeObserver(() => (this.isUserPlaced ? this.onMove() : this.fit())).observe(this.element);
+    new ResizeObserver(() => this.#resized()).observe(this.element);
+  }
+
+  #resized() {
+    if (this.isUserPlaced) return this.onMove();
+    this.fit();
+    if (this.#watched?.isConnected) this.bringIntoView(this.#watched);
   }
 
   get svg() {
@@ -89,6 +96,7 @@ export class Viewport {
   }
 
   bringIntoView(item) {
+    this.#watched = item;
     const [left, top] = this.positionOf(item);
     const outline = item.querySelector("rect");
     const shift = (start, length, room) => {
