@@ -1,6 +1,7 @@
 """The evaluation loop."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +18,8 @@ from ..dialects.machine import Machine, Process, Shared, T
 from ..errors import Error, RunError
 from ..limits import enforce, exhausted
 from ..numerics import Array, Numerics
-from ..verifier import check_view
-from .plan import Step, arguments_of, plan_in
+from ..verifier import check_view, inferred_types
+from .plan import Step, arguments_of, largest_bytes, plan_in
 from .scheduler import Scheduler
 
 
@@ -135,6 +136,7 @@ class Interpreter(Machine):
         try:
             if isinstance(view, Error):
                 raise view
+            enforce("tensor_bytes", step.result_bytes, op.name)
             operands = self.read(op.operands)
             if step.has_dynamic_operands and not self.on_lanes:
                 _check_with_shapes(view, operands, step.verified_shapes)
@@ -221,5 +223,7 @@ def _check_with_shapes(view: OpView, operands: Sequence[Array], verified: set[Ha
         Value(value.type.with_shape(x.shape), value.name) if isinstance(value.type, ShapedType) else value
         for value, x in zip(view.op.operands, operands, strict=True)
     ]
-    check_view(type(view)(view.op.replace(operands=tuple(bound))))
+    check_view(view := type(view)(view.op.replace(operands=tuple(bound))))
+    with suppress(Unranked):
+        enforce("tensor_bytes", largest_bytes(inferred_types(view) or ()), view.op.name)
     verified.add(shapes)

@@ -9,7 +9,7 @@ from ..core.constraints import Invalid
 from ..core.module import Module
 from ..core.ops import Block, Op, Value
 from ..core.schema import fields_of
-from ..core.types import MemRefType, ShapedType
+from ..core.types import MemRefType, ShapedType, Type
 from ..dialects.base import OpView, definition_of
 from ..errors import Error, RunError
 from ..verifier import check_view
@@ -27,6 +27,7 @@ class Step:
     last_uses: tuple[Value, ...]
     has_dynamic_operands: bool
     has_plain_operands: bool = False  # none is variadic or left out
+    result_bytes: int = 0
     verified_shapes: set[Hashable] = field(default_factory=set, compare=False)
 
 
@@ -51,8 +52,14 @@ def plan(block: Block) -> list[Step]:
         is_dynamic = any(isinstance(type, ShapedType) and not type.is_static for type in op.operand_types)
         view = _runnable_view(op)
         is_plain = isinstance(view, OpView) and arguments_of(view, op.operands) == list(op.operands)
-        steps.append(Step(op, view, tuple(last_uses), is_dynamic, is_plain))
+        steps.append(Step(op, view, tuple(last_uses), is_dynamic, is_plain, largest_bytes(op.result_types)))
     return steps[::-1]
+
+
+def largest_bytes(types: Sequence[Type]) -> int:
+    """Of the tensors whose sizes are known, in their declared types."""
+    shaped = (type for type in types if isinstance(type, ShapedType))
+    return max(((type.size or 0) * getattr(type.element, "bits", 8) // 8 for type in shaped), default=0)
 
 
 def _runnable_view(op: Op) -> OpView | Error:
