@@ -19,7 +19,7 @@ START, END = "<!-- measured: start -->", "<!-- measured: end -->"
 SECTIONS = {
     "Reading and rewriting": ["compiler.parsing", "compiler.scaling", "compiler.importing"],
     "Running": ["gpt2.on_cpu", "gpt2.memory", "execution.small_block", "execution.emulation", "gpt2.on_gpu"],
-    "The explorer": ["viewing.first_pictures", "viewing.interaction"],
+    "The explorer": ["viewing.first_pictures", "viewing.interaction", "browser.reacting"],
     "all-MiniLM-L6-v2 on 128 tokens": ["minilm.running", "minilm.analyzing", "minilm.tuning"],
     "Linalg against the TOSA that it was lowered from": ["lowered_linalg.lowered"],
 }

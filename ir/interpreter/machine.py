@@ -139,7 +139,9 @@ class Interpreter(Machine):
             enforce("tensor_bytes", step.result_bytes, op.name)
             operands = self.read(op.operands)
             if step.has_dynamic_operands and not self.on_lanes:
-                _check_with_shapes(view, operands, step.verified_shapes)
+                if (shapes := tuple(getattr(x, "shape", None) for x in operands)) not in step.verified_shapes:
+                    step.verified_shapes[shapes] = _check_with_shapes(view, operands)
+                enforce("tensor_bytes", step.verified_shapes[shapes], op.name)
             only_moves = self.only_moves(view, operands)
             if self.override is not None and not only_moves:
                 operands = [self._widened(x, value) for x, value in zip(operands, op.operands, strict=True)]
@@ -215,15 +217,16 @@ class Interpreter(Machine):
         return [self.xp.stack(column).reshape(shape) for column in zip(*rows, strict=True)]
 
 
-def _check_with_shapes(view: OpView, operands: Sequence[Array], verified: set[Hashable]) -> None:
-    """Verify again, now that the dynamic sizes are known: NumPy would broadcast what the op must refuse."""
-    if (shapes := tuple(getattr(x, "shape", None) for x in operands)) in verified:
-        return
+def _check_with_shapes(view: OpView, operands: Sequence[Array]) -> int:
+    """Verify again, now that the dynamic sizes are known: NumPy would broadcast what the op must refuse.
+
+    Gives the size in bytes of its largest result, as far as that is known.
+    """
     bound = [
         Value(value.type.with_shape(x.shape), value.name) if isinstance(value.type, ShapedType) else value
         for value, x in zip(view.op.operands, operands, strict=True)
     ]
     check_view(view := type(view)(view.op.replace(operands=tuple(bound))))
     with suppress(Unranked):
-        enforce("tensor_bytes", largest_bytes(inferred_types(view) or ()), view.op.name)
-    verified.add(shapes)
+        return largest_bytes(inferred_types(view) or ())
+    return 0

@@ -19,7 +19,8 @@ from ..verifier import check_view
 class Step:
     """`view` is an error if the op cannot run; it is raised only when the run gets there.
 
-    `verified_shapes` are the shapes of dynamic operands that the op has been found to accept.
+    `verified_shapes` are the shapes of dynamic operands that the op has been found to accept, with the
+    `result_bytes` for each.
     """
 
     op: Op
@@ -28,7 +29,7 @@ class Step:
     has_dynamic_operands: bool
     has_plain_operands: bool = False  # none is variadic or left out
     result_bytes: int = 0
-    verified_shapes: set[Hashable] = field(default_factory=set, compare=False)
+    verified_shapes: dict[Hashable, int] = field(default_factory=dict, compare=False)
 
 
 _PLANS: WeakKeyDictionary[Module, dict[Block, list[Step]]] = WeakKeyDictionary()
