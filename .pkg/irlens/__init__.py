@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
     from .widgets.explorer import Explorer, explore
+    from .widgets.formats import accumulator, bits, number_line
 
 __all__ = [
     "Analysis",
@@ -47,7 +48,9 @@ __all__ = [
     "Scaled",
     "Step",
     "Timeline",
+    "accumulator",
     "analyze",
+    "bits",
     "check",
     "compare",
     "custom_call",
@@ -58,6 +61,7 @@ __all__ = [
     "limits",
     "load",
     "load_log",
+    "number_line",
     "parse",
     "pipeline",
     "quantize",
@@ -72,7 +76,10 @@ __all__ = [
 Module.notebook_view = lambda module: {"image/svg+xml": draw(module).svg}
 
 # ipywidgets takes longer to import than the rest together, and scripts do not need it.
-_WIDGETS = {"Explorer": "explorer", "explore": "explorer"}
+_WIDGETS = {
+    **dict.fromkeys(["Explorer", "explore"], "explorer"),
+    **dict.fromkeys(["accumulator", "bits", "number_line"], "formats"),
+}
 
 if not TYPE_CHECKING:
 

@@ -101,9 +101,9 @@ def _zones(axis: _Axis, format: FloatFormat) -> Iterator[str]:
 
 def _bars(places: np.ndarray, is_lost: np.ndarray) -> Iterator[str]:
     if below := np.count_nonzero(places < 0):
-        yield text(4, 29, f"‹ {below:,} more", color="alarm")
+        yield text(4, 29, f"← {below:,} more", color="alarm")
     if above := np.count_nonzero(places > WIDTH):
-        yield text(WIDTH - 4, 29, f"{above:,} more ›", "end", "alarm")
+        yield text(WIDTH - 4, 29, f"{above:,} more →", "end", "alarm")
     kept, lost = (np.histogram(places[chosen], BINS, (0, WIDTH))[0] for chosen in (~is_lost, is_lost))
     unit, width = TALLEST / max((kept + lost).max(), 1), WIDTH / BINS
     for index in np.flatnonzero(kept + lost):

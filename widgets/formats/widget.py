@@ -7,6 +7,7 @@ import numpy as np
 import traitlets
 from numpy.typing import ArrayLike
 
+from ...ir.boundary import public
 from ...ir.core.types import FloatType
 from ...ir.errors import Error, unknown_name
 from ...ir.kernels.sums import Sum
@@ -180,9 +181,10 @@ def _real_array(x: ArrayLike, function: str) -> np.ndarray:
         return array.astype(np.float64)
 
 
+@public
 def bits(
     value: float | str = 0.1,
-    formats: Sequence[str | FloatFormat] = DEFAULT_FORMATS,
+    formats: Sequence[str | FloatFormat] | str | FloatFormat = DEFAULT_FORMATS,
     *,
     numerics: Numerics | None = None,
 ) -> Bits:
@@ -190,11 +192,13 @@ def bits(
     return Bits(numerics or Numerics(), value=value, formats=formats)
 
 
+@public
 def number_line(x: ArrayLike, format: str | FloatFormat = "f8E4M3FN", *, scale: float = 1.0) -> NumberLine:
     """A widget that shows the magnitudes of `x * scale` above a format's values. Traits: `format`, `scale`."""
     return NumberLine(_real_array(x, "number_line"), format=format, scale=scale)
 
 
+@public
 def accumulator(
     a: ArrayLike,
     b: ArrayLike = 1.0,

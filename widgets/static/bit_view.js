@@ -19,7 +19,16 @@ function bitButtons({ code, format, flips }, choose) {
     const buttons = [...digits].map((digit, at) => {
       const value = flips[position];
       const label = `${format.name} ${field} bit ${digits.length - 1 - at}`;
-      return h("button", { "aria-label": label, "aria-pressed": String(digit === "1"), tabindex: position++ ? -1 : 0, onclick: () => choose(value) }, digit);
+      return h(
+        "button",
+        {
+          "aria-label": label,
+          "aria-pressed": String(digit === "1"),
+          tabindex: position++ ? -1 : 0,
+          onclick: () => choose(value),
+        },
+        digit,
+      );
     });
     return digits && h(`span.bits.${field}`, { title: field }, buttons);
   });
@@ -29,31 +38,78 @@ function bitButtons({ code, format, flips }, choose) {
 function formatRow(row, choose, remove) {
   const { name } = row.format;
   const neighbour = (next, side) =>
-    next && h("button.plain", { "aria-label": `Next ${name} ${side ? "above" : "below"}`, onclick: () => choose(next.value) }, side ? `${next.text} ›` : `‹ ${next.text}`);
+    next &&
+    h(
+      "button.plain",
+      { "aria-label": `Next ${name} ${side ? "above" : "below"}`, onclick: () => choose(next.value) },
+      side ? `${next.text} ›` : `‹ ${next.text}`,
+    );
   const details = row.problem
     ? h("div.faint", {}, row.problem)
     : [
         h("div", {}, bitButtons(row, choose), h("div.neighbours.code", {}, row.neighbours.map(neighbour))),
-        h("div", {}, h("div.code", {}, h("b.held", {}, row.exact), row.formula && [" ", h("span.faint.formula", {}, `= ${row.formula}`)]), h("div.faint.rounding", {}, row.error)),
+        h(
+          "div",
+          {},
+          h(
+            "div.code",
+            {},
+            h("b.held", {}, row.exact),
+            row.formula && [" ", h("span.faint.formula", {}, `= ${row.formula}`)],
+          ),
+          h("div.faint.rounding", {}, row.error),
+        ),
       ];
-  return h("div.format-row", { "data-format": name }, h("b", {}, name), h("div.details", {}, details), remove && iconButton("×", `Remove ${name}`, remove));
+  return h(
+    "div.format-row",
+    { "data-format": name },
+    h("b", {}, name),
+    h("div.details", {}, details),
+    remove && iconButton("×", `Remove ${name}`, remove),
+  );
 }
 
 export function mountBits(container, ask) {
-  const input = h("input.code", { type: "text", size: 24, spellcheck: "false", "aria-label": "value", onchange: () => view.change({ value: input.value.trim() }) });
+  const input = h("input.code", {
+    type: "text",
+    size: 24,
+    spellcheck: "false",
+    "aria-label": "value",
+    onchange: () => view.change({ value: input.value.trim() }),
+  });
   const [adder, note, rows] = [h("span"), h("span.faint"), h("div", { "aria-live": "polite" })];
-  const legend = h("span.legend", {}, ["sign", "exponent", "mantissa"].map((field) => h(`span.bits.${field}`, {}, field)));
+  const legend = h(
+    "span.legend",
+    {},
+    ["sign", "exponent", "mantissa"].map((field) => h(`span.bits.${field}`, {}, field)),
+  );
 
   function draw(data) {
     const names = data.rows.map((row) => row.format.name);
     const others = (data.offered ?? []).filter((name) => !names.includes(name));
-    const remover = (at) => data.offered && names.length > 1 && (() => view.change({ formats: names.toSpliced(at, 1) }));
+    const remover = (at) =>
+      data.offered && names.length > 1 && (() => view.change({ formats: names.toSpliced(at, 1) }));
     input.value = data.text;
     fill(note, data.note);
-    fill(adder, others.length > 0 && choiceOf("add", [[null, "a format…"], ...others.map((name) => [name, name])], null, (name) => view.change({ formats: [...names, name] })));
-    fill(rows, data.rows.map((row, at) => formatRow(row, (value) => view.change({ value }), remover(at))));
+    fill(
+      adder,
+      others.length > 0 &&
+        choiceOf("add", [[null, "a format…"], ...others.map((name) => [name, name])], null, (name) =>
+          view.change({ formats: [...names, name] }),
+        ),
+    );
+    fill(
+      rows,
+      data.rows.map((row, at) => formatRow(row, (value) => view.change({ value }), remover(at))),
+    );
   }
 
-  const view = askingFor(container, ask, draw, h("div.controls", {}, h("label", {}, "value", input), adder, note, legend), rows);
+  const view = askingFor(
+    container,
+    ask,
+    draw,
+    h("div.controls", {}, h("label", {}, "value", input), adder, note, legend),
+    rows,
+  );
   return view;
 }

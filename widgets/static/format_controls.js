@@ -14,7 +14,9 @@ export function askingFor(container, ask, draw, ...children) {
     problem.hidden = true;
     draw(data, isAsking && waiting !== null);
     if (focused && !container.querySelector(":focus")) {
-      [...container.querySelectorAll("[aria-label]")].find((control) => control.ariaLabel === focused)?.focus({ preventScroll: true });
+      [...container.querySelectorAll("[aria-label]")]
+        .find((control) => control.ariaLabel === focused)
+        ?.focus({ preventScroll: true });
     }
   }
 
@@ -40,9 +42,19 @@ export function askingFor(container, ask, draw, ...children) {
 /** `options` is a list of [value, label]; `pick` is given the value. */
 export function choiceOf(label, options, current, pick) {
   const rows = options.map(([value, text]) => h("option", { selected: value === current }, text));
-  return h("label", {}, label, h("select", { "aria-label": label, onchange: ({ target }) => pick(options[target.selectedIndex][0]) }, rows));
+  return h(
+    "label",
+    {},
+    label,
+    h("select", { "aria-label": label, onchange: ({ target }) => pick(options[target.selectedIndex][0]) }, rows),
+  );
 }
 
 export function formatChoice(label, { offered, format }, pick) {
-  return choiceOf(label, (offered ?? [format]).map((name) => [name, name]), format, pick);
+  return choiceOf(
+    label,
+    (offered ?? [format]).map((name) => [name, name]),
+    format,
+    pick,
+  );
 }

@@ -5,19 +5,49 @@ import { askingFor, choiceOf, formatChoice } from "./format_controls.js";
 import { totalsPlot } from "./plots.js";
 
 export function mountAccumulator(container, ask) {
-  const slider = h("input", { type: "range", min: 1, "aria-label": "terms", oninput: () => view.change({ length: slider.valueAsNumber }) });
+  const slider = h("input", {
+    type: "range",
+    min: 1,
+    "aria-label": "terms",
+    oninput: () => view.change({ length: slider.valueAsNumber }),
+  });
   const [format, order, length] = [h("span"), h("span"), h("span.code.reading")];
   const [plot, totals] = [h("div.totals-plot"), h("table.totals", { "aria-live": "polite" })];
 
   function draw(data, isBehind) {
-    fill(format, formatChoice("accumulator", data, (name) => view.change({ format: name })));
-    fill(order, choiceOf("order", data.orders, data.order, (chosen) => view.change({ order: chosen })));
+    fill(
+      format,
+      formatChoice("accumulator", data, (name) => view.change({ format: name })),
+    );
+    fill(
+      order,
+      choiceOf("order", data.orders, data.order, (chosen) => view.change({ order: chosen })),
+    );
     if (!slider.matches(":active") && !isBehind) Object.assign(slider, { max: data.most, value: data.length });
     fill(length, data.length.toLocaleString("en"));
-    fill(plot, totalsPlot(data.counts, data.series.map(({ name, values }) => ({ name, values: values.map(Number) })), 150));
-    fill(totals, data.rows.map(([name, total, remark]) => h("tr", {}, h("th", {}, name), h("td.code", {}, total), h("td", {}, remark))));
+    fill(
+      plot,
+      totalsPlot(
+        data.counts,
+        data.series.map(({ name, values }) => ({ name, values: values.map(Number) })),
+        150,
+      ),
+    );
+    fill(
+      totals,
+      data.rows.map(([name, total, remark]) =>
+        h("tr", {}, h("th", {}, name), h("td.code", {}, total), h("td", {}, remark)),
+      ),
+    );
   }
 
-  const view = askingFor(container, ask, draw, h("div.controls", {}, format, order, h("label.slider", {}, "terms", slider), length), plot, totals);
+  const view = askingFor(
+    container,
+    ask,
+    draw,
+    h("div.controls", {}, format, order, h("label.slider", {}, "terms", slider, length)),
+    plot,
+    totals,
+  );
   return view;
 }
