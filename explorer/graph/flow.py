@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from ...ir.collector import collector_paused
 from ...ir.core.attributes import Elements
-from ...ir.core.constraints import Invalid, Unranked
 from ...ir.core.module import Module
 from ...ir.core.ops import Block, Op, Value
+from ...ir.core.paths import called_function
 from ...ir.core.shapes import shape_text
-from ...ir.dialects.base import OpView, view_of
+from ...ir.dialects.base import definition_of, view_of
 from ...ir.errors import Error
 from ..figures import number
 from .grouping import adopt, arrange
@@ -54,6 +54,7 @@ class _Flow:
         self.nodes: list[Node] = []
         self.called: set[Op] = set()
         self._feeds: dict[Value, _Feed] = {}
+        self._constant_texts: dict[int, str] = {}
 
     def function(self, function: Op) -> list[Item]:
         blocks = function.regions[0].blocks
@@ -74,30 +75,33 @@ class _Flow:
     def _arguments(self, block: Block, parents: tuple[Op, ...], key: str) -> list[Node]:
         nodes = []
         for position, value in enumerate(block.arguments):
-            name = value.location.name if value.location else None
-            nodes.append(node := Node(f"{key}.{position}", None, (value,), parents, name or ""))
+            nodes.append(node := Node(f"{key}.{position}", None, (value,), parents))
             self._feeds[value] = _Feed([(node, value)])
         self.nodes += nodes
         return nodes
 
     def _item(self, op: Op, parents: tuple[Op, ...], key: str) -> Item | None:
-        view = view_of(op)
-        self.nodes.append(node := Node(key, op, op.results, parents, _detail(op, view)))
-        if view is not None and not self.everything and (feed := self._folded(view, node)):
+        self.nodes.append(node := Node(key, op, op.results, parents))
+        if feed := None if self.everything else self._folded(op, node):
             self._feeds |= dict.fromkeys(op.results, feed)
             return None
-        blocks = self._inner_blocks(op, view, parents)
+        if not op.regions and not called_function(op):
+            self._connect(node, op.operands)
+            self._feeds |= {value: _Feed([(node, value)]) for value in op.results}
+            return node
+        blocks = self._inner_blocks(op, parents)
         inner = [
             item for place, block in enumerate(blocks) for item in self._inside(node, op, block, f"{key}/a{place}")
         ]
         passed_on = {value for block in blocks if _takes_operands(op, block) for value in _used_operands(op, block)}
         self._connect(node, [value for value in op.operands if value not in passed_on])
         self._feeds |= {value: _Feed([(node, value)]) for value in op.results}
-        label = f"{op.name} {node.detail}".strip()
-        return Group(f"g{key}", label, "op", [*arrange(inner, f"g{key}"), node], node) if inner else node
+        if not inner:
+            return node
+        return Group(f"g{key}", f"{op.name} {node.detail}".strip(), "op", [*arrange(inner, f"g{key}"), node], node)
 
-    def _inner_blocks(self, op: Op, view: OpView | None, parents: tuple[Op, ...]) -> list[Block]:
-        callee = self.module.functions.get(view.callee() or "") if view else None
+    def _inner_blocks(self, op: Op, parents: tuple[Op, ...]) -> list[Block]:
+        callee = self.module.functions.get(called_function(op) or "")
         if callee is None:  # a body that the syntax only implies has nothing to show
             return [block for block in op.blocks if all(value.name for value in block.arguments)]
         if op in parents or len(parents) > DEEPEST_CALL or len(self.nodes) > MOST_NODES_FROM_CALLS:
@@ -128,19 +132,27 @@ class _Flow:
             for folded in feed.folded:
                 folded.folded_into = folded.folded_into or node
 
-    def _folded(self, view: OpView, node: Node) -> _Feed | None:
+    def _folded(self, op: Op, node: Node) -> _Feed | None:
         """What the op's users get in its place, if it is one that folds."""
-        feeds = [self._feed(value) for value in view.op.operands]
+        kind = definition_of(op)
+        if kind is None or not op.results or not (kind.plumbing or kind.moves_data):
+            return None
+        feeds = [self._feed(value) for value in op.operands]
         links = [link for feed in feeds for link in feed.links]
-        only_spreads_constants = view.moves_data and bool(feeds) and not links and not view.op.regions
-        if not view.op.results or not (view.plumbing or only_spreads_constants):
+        if not kind.plumbing and (links or op.regions or not feeds):  # it does more than spread constants
             return None
         folded = [node, *(each for feed in feeds[:2] for each in feed.folded[:4])]
-        if not view.moves_data:
+        if not kind.moves_data:
             return _Feed(folded=folded)
-        constant = view.constant()
-        words = [_constant_text(constant)] if constant else [text for feed in feeds for text in feed.constants][:2]
+        words = [text for feed in feeds for text in feed.constants][:2] if feeds else [self._constant_text(op)]
         return _Feed(links[:2], [word for word in words if word], folded)
+
+    def _constant_text(self, op: Op) -> str:
+        """Like lines share their attributes, and a model has few distinct constants."""
+        if (key := id(op.attributes)) not in self._constant_texts:
+            constant = view.constant() if (view := view_of(op)) else None
+            self._constant_texts[key] = _in_words(constant) if constant else ""
+        return self._constant_texts[key]
 
 
 def _takes_operands(op: Op, block: Block) -> bool:
@@ -155,16 +167,7 @@ def _used_operands(op: Op, block: Block) -> list[Value]:
     return [outer for inner, outer in zip(block.arguments, op.operands, strict=True) if inner in used]
 
 
-def _detail(op: Op, view: OpView | None) -> str:
-    if isinstance(name := op.attributes.get("sym_name"), str):
-        return f"@{name}"
-    try:
-        return view.detail() if view else ""
-    except (Invalid, Unranked):
-        return ""
-
-
-def _constant_text(constant: Elements) -> str:
+def _in_words(constant: Elements) -> str:
     """Shapes and axes say nothing that the edges do not."""
     element = str(constant.type.element)
     if element == "index" or (not constant.is_splat and constant.type.rank == 1 and element == "i64"):

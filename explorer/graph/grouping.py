@@ -148,7 +148,9 @@ def _repetition(children: Sequence[Item], signatures: Sequence[Hashable], start:
 
 
 def _signature(item: Item) -> Hashable:
-    return hash(tuple((node.op.name, node.op.result_types) for node in _nodes(item) if node.op))
+    """Equal for the same ops in the same order, with the same type at the end."""
+    ops = [node.op for node in _nodes(item) if node.op]
+    return hash((*(op.name for op in ops), *(op.result_types for op in ops[-1:])))
 
 
 def adopt(group: Group) -> None:

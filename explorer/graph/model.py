@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+from ...ir.core.constraints import Invalid, Unranked
 from ...ir.core.ops import Op, Value
 from ...ir.core.paths import paths_of, scope_of
 from ...ir.core.types import UNKNOWN
+from ...ir.dialects.base import view_of
 
 
 @dataclass(eq=False)
@@ -18,7 +20,6 @@ class Node:
     op: Op | None
     values: tuple[Value, ...]
     parents: tuple[Op, ...]
-    detail: str = ""
     inputs: list[tuple["Node", Value]] = field(default_factory=list)
     constants: list[str] = field(default_factory=list)  # what was folded into it, in words
     group: "Group | None" = None
@@ -28,6 +29,18 @@ class Node:
     def path(self) -> str:
         named = self.values[0] if self.values and self.values[0].name else Value(UNKNOWN, self.title)
         return paths_of(named, self.parents)[0]
+
+    @cached_property
+    def detail(self) -> str:
+        """A few words beside its title."""
+        if self.op is None:
+            return (self.values[0].location.name if self.values[0].location else None) or ""
+        if isinstance(name := self.op.attributes.get("sym_name"), str):
+            return f"@{name}"
+        try:
+            return view.detail() if (view := view_of(self.op)) else ""
+        except (Invalid, Unranked):
+            return ""
 
     @property
     def title(self) -> str:

@@ -18,7 +18,8 @@ from .runs import Run
 
 COMPARISONS = ("after", "side by side", "merged")
 CHANGE = "change since last step"
-OVERLAYS = ("dtype", *measured_overlays(lambda _: ()), CHANGE)
+MEASURED = tuple(measured_overlays(lambda _: ()))
+OVERLAYS = ("dtype", *MEASURED, CHANGE)
 
 
 @dataclass
@@ -48,9 +49,13 @@ class Picture:
                     if box.node and box.node.op and box.node.op.id in gone
                 }
                 before = _svg(earlier, marks=marks, standalone=False)
+        has_run = self.run.analysis is not None
         overlays = {
             name: {
-                "paints": {key: astuple(paint) for key, paint in overlay.paints(self.scene).items()},
+                "paints": {
+                    key: astuple(paint)
+                    for key, paint in (overlay.paints(self.scene) if has_run or name not in MEASURED else {}).items()
+                },
                 "legend": [astuple(paint) for paint in overlay.legend],
             }
             for name, overlay in self.overlays().items()
