@@ -1,0 +1,92 @@
+"""The widgets for number formats in real JupyterLab, alone and from the explorer."""
+
+import pytest
+
+from support.jupyter import PATIENCE_MS, Notebook
+from support.outside import package
+
+expect = package("playwright.sync_api").expect
+expect.set_options(timeout=PATIENCE_MS / 3)
+pytestmark = pytest.mark.xdist_group("browser")
+
+PRELUDE = '''
+import irlens, numpy as np
+total = irlens.parse("""func.func @main(%x: tensor<1x3000xf16>) -> tensor<1x1xf16> {
+  %0 = tosa.reduce_sum %x {axis = 1 : i32} : (tensor<1x3000xf16>) -> tensor<1x1xf16>
+  return %0 : tensor<1x1xf16>
+}""")
+'''
+
+
+@pytest.fixture(scope="module")
+def notebook(browser, lab):
+    notebook = Notebook(browser, lab, f"lab/tree/{lab.write('w')}", width=900, dark=True)
+    notebook.python(PRELUDE)
+    yield notebook
+    notebook.close()
+
+
+@pytest.fixture
+def show(notebook):
+    def shown(expression):
+        notebook.python(f"w = {expression}")
+        notebook.command("notebook:clear-all-cell-outputs")
+        notebook.command("notebook:run-cell")
+        return notebook.page.locator(".irlens.irlens-dark")
+
+    notebook.page.locator(".jp-CodeCell .jp-InputPrompt").first.click()
+    yield shown
+    assert notebook.faults == []
+
+
+def test_bits_are_clicked_typed_and_reached_by_keyboard(show, notebook):
+    widget = show("irlens.bits(1, ['f8E4M3FN', 'f16'])")
+    held, keyboard = widget.locator(".held"), notebook.page.keyboard
+    widget.get_by_label("f8E4M3FN mantissa bit 2").click()
+    expect(held).to_have_text(["1.5", "1.5"])
+    keyboard.press("ArrowRight")
+    keyboard.press("Space")
+    expect(held).to_have_text(["1.75", "1.75"])
+    widget.get_by_label("Next f8E4M3FN above").click()
+    expect(held).to_have_text(["1.875", "1.875"])
+    assert notebook.python("print(w.value)") == "1.875"
+
+    for text, expected in (("500", ["NaN", "500"]), ("many", ["NaN", "500"])):
+        widget.get_by_label("value").fill(text)
+        keyboard.press("Enter")
+        expect(held).to_have_text(expected)
+    expect(widget.get_by_role("alert")).to_contain_text("not one real number")
+    notebook.python("w.value = 3")
+    expect(held).to_have_text(["3", "3"])
+    expect(widget.get_by_role("alert")).to_be_hidden()
+
+
+def test_a_format_of_ones_own_is_removed_and_added_again(show):
+    widget = show("irlens.bits(100, ['f16', irlens.FloatFormat('<b>tiny', 3, 2, 3)])")
+    widget.get_by_label("Remove <b>tiny").click()
+    expect(widget.locator(".held")).to_have_text(["100"])
+    widget.get_by_label("add").select_option("<b>tiny")
+    expect(widget.locator(".held")).to_have_text(["100", "inf"])
+
+
+def test_the_scale_moves_a_tensor_along_the_number_line(show, notebook):
+    widget = show("irlens.number_line([2.0**-10, 1, 300])")
+    counts = widget.locator(".counts b")
+    expect(counts).to_have_text(["1", "0", "2", "0"])
+    widget.get_by_role("slider").press("ArrowRight")
+    expect(counts).to_have_text(["0", "1", "1", "1"])
+    assert notebook.python("print(w.scale)") == "2.0"
+    widget.get_by_label("Fit to the format").click()
+    expect(counts).to_have_text(["0", "1", "2", "0"])
+    widget.get_by_label("format", exact=True).select_option("f8E5M2")
+    expect(counts).to_have_text(["0", "0", "3", "0"])
+
+
+def test_the_accumulator_follows_length_and_order(show):
+    widget = show("irlens.accumulator(np.ones(3000))")
+    totals = widget.locator(".totals .code")
+    expect(totals).to_have_text(["3000", "2048", "3000"])
+    widget.get_by_label("order").select_option("pairwise")
+    expect(totals).to_have_text(["3000", "3000", "3000"])
+    widget.get_by_role("slider").press("Home")
+    expect(totals).to_have_text(["1", "1", "1"])
