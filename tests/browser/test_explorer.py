@@ -312,6 +312,10 @@ def test_a_real_model_opens_in_groups_and_can_be_searched(show, notebook):
     widget.get_by_label("Fit").click()
     expect(widget.locator(".minimap")).to_be_hidden()
 
+    notebook.python("w.selected = None; w.focus('h10/mlp')")
+    expect(widget.locator(".crumbs")).to_contain_text("h10›mlp")
+    expect(widget.locator(".frame", has_text="mlp").locator("text")).to_be_in_viewport()
+
 
 def test_pan_zoom_split_full_screen_and_export(show, notebook):
     widget, page = show("irlens.explore(softmax(), logits, passes=DIRECT)"), notebook.page

@@ -6,7 +6,8 @@ from typing import Any
 
 from ...explorer.analysis import Analysis, ValueReport
 from ...explorer.graph.drawing import groups_to_open
-from ...explorer.graph.model import Node, ancestors
+from ...explorer.graph.model import Group, Node, ancestors
+from ...explorer.graph.scene import way_to
 from ...explorer.timeline import Timeline, pipeline
 from ...ir.boundary import public
 from ...ir.core.module import Module
@@ -53,6 +54,8 @@ class Explorer(Stage):
             self._selected_node = graph.at(self.selected or "")
             if self._is_ready:
                 self._publish()
+            way = way_to(graph, target) if target and not graph.at(target) else None
+            self._focus = {"way": _crumbs(way or []), "count": self._focus.get("count", 0) + 1}
 
     def color_by(self, numbers: Mapping[str, float] | Callable[[Op], float | None], name: str = "custom") -> None:
         """Show your own number for each op: from a mapping by value path, or from a function of the op."""
@@ -137,7 +140,7 @@ class Explorer(Stage):
             self._choose(key, is_open)
             self._publish()
             group = self._moment.graph.groups.get(key)
-            return [(each.key, each.label) for each in (*ancestors(group), *[group] * is_open)] if group else []
+            return _crumbs([*ancestors(group), *[group] * is_open]) if group else []
 
     def _answer_toggle(self, index: int) -> None:
         self.timeline = self.timeline.toggle(index)
@@ -179,6 +182,10 @@ class Explorer(Stage):
             self.step, self.timeline = 0, timeline
             self.step, self.rewrite = step, -1
         self._refresh()
+
+
+def _crumbs(way: Sequence[Group]) -> list[tuple[str, str]]:
+    return [(group.key, group.label) for group in way]
 
 
 @public
