@@ -72,4 +72,4 @@ class Apply(Application):
 
 
 Min = affine.row("min", Application, _SYNTAX, results=lambda _: [index], combiner="minimum")
-Max = affine.row("max", Application, _SYNTAX, results=lambda _: [index], combiner="maximum")
+affine.row("max", Application, _SYNTAX, results=lambda _: [index], combiner="maximum")

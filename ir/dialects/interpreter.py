@@ -10,10 +10,10 @@ from ..core.schema import Operand, Operands
 from ..core.shapes import all_types_agree
 from ..core.types import FunctionType, TensorType, Type, joined
 from ..numerics import Array
-from ..syntax.attribute_reader import AttributeReader
-from ..syntax.fields import ListOf, Plain, Symbol
+from ..syntax.fields import ListOf, Symbol
 from .base import Dialect, OpView, Surroundings
 from .machine import Machine
+from .spellings import BareString
 
 interpreter = Dialect("interpreter")
 
@@ -64,13 +64,6 @@ class RunParallel(OpView):
 
     def detail(self) -> str:
         return f"{len(self.programs)} replicas × {max(map(len, self.programs), default=0)} partitions"
-
-
-class BareString(Plain):
-    """A colon after it does not start its type."""
-
-    def read(self, parser: AttributeReader) -> str:
-        return parser.string()
 
 
 @interpreter.op("probe", "$operand `,` `probe_id` `=` $probe_id attr-dict `:` same-type(operands, results)")

@@ -1,4 +1,4 @@
-"""Pieces of syntax that MLIR's own dialects share."""
+"""Pieces of syntax that several dialects share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -131,3 +131,10 @@ def resolved(machine: Machine, numbers: Sequence[int], arrays: Sequence[Array]) 
 def require_indices(values: Sequence[Value]) -> None:
     for value in values:
         require(value.type == index, "", f"{value.name} must be of type index, but is {value.type}")
+
+
+class BareString(Plain):
+    """A colon after it does not start its type."""
+
+    def read(self, parser: AttributeReader) -> str:
+        return parser.string()

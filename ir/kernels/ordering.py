@@ -1,9 +1,12 @@
-"""Orders that NumPy's comparisons do not give."""
+"""Comparing and choosing by order, where NumPy's own ways do not settle NaN, -0 or ties."""
+
+from typing import Any
 
 import numpy as np
 
 from ..core.types import FloatType, Type
 from ..numerics import Array
+from . import extremes
 from .arithmetic import Arithmetic
 from .functions import Function
 
@@ -24,6 +27,18 @@ def compare(math: Arithmetic, relation: Function, element: Type, a: Array, b: Ar
     if total:
         a, b = total_order_key(math, a, element), total_order_key(math, b, element)
     return relation(math, element, a, b)
+
+
+def extreme_position(
+    xp: Any, x: Array, axis: int, *, largest: bool = True, last: bool = False, ignore_nan: bool = False
+) -> Array:
+    """Where on `axis` the first extreme is, or the `last`. A NaN is one, unless it is ignored and there are numbers."""
+    ordered = xp.flip(x, axis) if last else x
+    found = ordered.argmax(axis=axis) if largest else ordered.argmin(axis=axis)
+    if x.dtype.kind == "f" and bool(xp.isnan(xp.take_along_axis(ordered, xp.expand_dims(found, axis), axis)).any()):
+        extreme = xp.expand_dims((extremes.largest if largest else extremes.smallest)(xp, x, [axis], ignore_nan), axis)
+        found = ((ordered == extreme) | (xp.isnan(ordered) & xp.isnan(extreme))).argmax(axis=axis)
+    return x.shape[axis] - 1 - found if last else found
 
 
 def top_k(math: Arithmetic, x: Array, k: int, element: Type) -> tuple[Array, Array]:

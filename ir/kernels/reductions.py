@@ -39,11 +39,20 @@ def can_reduce(function: Function | None, element: Type) -> bool:
 def reduce(math: Arithmetic, function: Function, x: Array, axes: Sequence[int], start: Array, element: Type) -> Array:
     """`start` combined with all of `x` along `axes`, for a function that `can_reduce`. A sum is held in `element`."""
     if function is functions.add:
-        return sum_over(math, x, axes, element, declared=element, start=start)
+        total = sum_over(math, x, axes, element, declared=element, start=start)
+        return _with_sign_of_zero(math.xp, total, x, axes, start) if isinstance(element, FloatType) else total
     if x.size == 0:
         return math.broadcast(start, without(x.shape, axes))
     function = _ON_BOOLEANS.get(function, function)
     return function(math, element, start, math.xp.asarray(_IN_ANY_ORDER[function](math.xp, x, tuple(axes))))
+
+
+def _with_sign_of_zero(xp: Any, total: Array, x: Array, axes: Sequence[int], start: Array) -> Array:
+    """A sum of nothing but -0 is -0, where an array library starts from +0."""
+    may_be_negative = xp.signbit(start) & (total == 0)
+    if not bool(may_be_negative.any()):
+        return total
+    return xp.where(may_be_negative & xp.signbit(x).all(axis=tuple(axes)), -0.0, total)
 
 
 def identity_of(function: Function, element: Type) -> float:

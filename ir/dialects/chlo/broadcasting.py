@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, TypeVar
 
-import numpy as np
-
 from ...core.constraints import require
 from ...core.schema import Operand
 from ...core.shapes import broadcast_shapes
@@ -60,7 +58,7 @@ class Binary(TensorOp):
     @dequantized
     def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> Array:
         lhs, rhs = (x.reshape(self._placed(x.shape, max(lhs.ndim, rhs.ndim))) for x in (lhs, rhs))
-        machine.check_size(np.broadcast_shapes(lhs.shape, rhs.shape), lhs.itemsize)
+        machine.check_broadcast(lhs, rhs)
         return self.apply(machine, lhs, rhs)
 
 
@@ -127,5 +125,5 @@ class BroadcastSelect(TensorOp):
         return tensor(broadcast_shapes(*(operand.shape for operand in self.op.operands)), self.on_true.element)
 
     def evaluate(self, machine: Machine, *operands: Array) -> Array:
-        machine.check_size(np.broadcast_shapes(*(x.shape for x in operands)), operands[1].itemsize)
+        machine.check_broadcast(*operands)
         return machine.xp.where(*operands)

@@ -13,6 +13,7 @@ from typing import Any
 from ...core.ops import Block, Op, Value
 from ...core.types import i1
 from ...kernels import functions
+from ...kernels.ordering import extreme_position
 from ...kernels.slices import iota
 from ...kernels.sums import axes_last
 from ...numerics import Array
@@ -51,14 +52,12 @@ class Search:
         """Each of `lanes` at the deciding step. None where a NaN or a -0 makes the order of all steps matter."""
         xp, counts = machine.xp, [lengths[loop] for loop in reduced]
         rows = axes_last(machine.broadcast(lanes[self.element], lengths), reduced).reshape(-1, prod(counts))
-        ordered = rows[:, ::-1] if self.last_of_equals_wins else rows
-        place = ordered.argmax(axis=1) if self.seeks_largest else ordered.argmin(axis=1)
+        place = extreme_position(xp, rows, 1, largest=self.seeks_largest, last=self.last_of_equals_wins)
         if rows.dtype.kind == "f":
-            extremes = ordered[xp.arange(len(place)), place]
+            extremes = rows[xp.arange(len(place)), place]
             has_nan = bool(xp.isnan(extremes).any()) or bool(xp.isnan(lanes[self.best]).any())
             if has_nan or (bool((extremes == 0).any()) and bool((xp.signbit(rows) & (rows == 0)).any())):
                 return None
-        place = prod(counts) - 1 - place if self.last_of_equals_wins else place
         kept_shape = [1 if loop in reduced else length for loop, length in enumerate(lengths)]
         position = dict(zip(reduced, xp.unravel_index(place.reshape(kept_shape), tuple(counts)), strict=True))
 

@@ -9,7 +9,7 @@ from ...core.shapes import without
 from ...core.types import Dim, FloatType, Type, i64, tensor
 from ...kernels import functions, reductions
 from ...kernels.functions import Function
-from ...kernels.ordering import top_k
+from ...kernels.ordering import extreme_position, top_k
 from ...kernels.sums import sum_over
 from ...kernels.windows import Window, slide
 from ...numerics import Array
@@ -179,8 +179,7 @@ class ArgExtreme(OnnxOp):
 
     def evaluate(self, machine: Machine, x: Array) -> Array:
         xp, axis = machine.xp, axis_in(x.ndim, self.axis)
-        find = xp.argmax if self.largest else xp.argmin
-        found = x.shape[axis] - 1 - find(xp.flip(x, axis), axis) if self.select_last_index else find(x, axis)
+        found = extreme_position(xp, x, axis, largest=self.largest, last=bool(self.select_last_index))
         return xp.expand_dims(found, axis) if self.keepdims else found
 
     def detail(self) -> str:

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from math import prod
 
-import numpy as np
-
 from ...core.constraints import require
 from ...core.schema import Operand
 from ...core.shapes import broadcast_shapes, dims_agree, is_permutation, shape_text, without
 from ...core.types import Dim, Shape, TensorType, Type, i1, i64, tensor
 from ...errors import RunError
 from ...numerics import Array
-from ...syntax.fields import IntList, Text
+from ...syntax.fields import IntList
 from ..machine import Machine
 from .base import (
     NONE,
@@ -23,7 +21,6 @@ from .base import (
     onnx,
     present,
     read_ints,
-    require_choice,
     require_scalar,
     unknown_shape,
 )
@@ -259,47 +256,3 @@ class Tile(OnnxOp):
         repeats = machine.ints(given)
         machine.check_size([size or 0 for size in self.result_shape(x.shape, repeats)], x.itemsize)
         return machine.xp.tile(x, repeats)
-
-
-class BlockShuffle(OnnxOp):
-    """Trades channels for height and width."""
-
-    input: Operand
-    blocksize: Int
-    mode: Text = "DCR"
-    moves_data = True
-
-    @property
-    def depth_order(self) -> tuple[int, ...]:
-        """`[N, C, H, row, W, column]` transposed by this has the row and the column beside the channel."""
-        return (0, 3, 5, 1, 2, 4) if self.mode == "DCR" else (0, 1, 3, 5, 2, 4)
-
-    def rescaled(self, up: Sequence[int], down: Sequence[int]) -> Type:
-        require_choice("mode", self.mode, "DCR", "CRD")
-        require(self.input.rank == 4 and self.blocksize > 0, "", "it needs a rank of 4 and a positive blocksize")
-        whole = all((size or 0) % divisor == 0 for size, divisor in zip(self.input.shape, down, strict=True))
-        require(whole, "", f"{self.input.type} does not divide into blocks of {self.blocksize}")
-        return self.input.tensor.with_shape(map(lambda size, a, b: size and size * a // b, self.input.shape, up, down))
-
-
-@onnx.op("DepthToSpace")
-class DepthToSpace(BlockShuffle):
-    def infer(self) -> Type:
-        return self.rescaled([1, 1, self.blocksize, self.blocksize], [1, self.blocksize**2, 1, 1])
-
-    def evaluate(self, machine: Machine, x: Array) -> Array:
-        (batch, depth, height, width), block = x.shape, self.blocksize
-        spread = (batch, depth // block**2, height, block, width, block)
-        blocks = x.reshape([spread[axis] for axis in self.depth_order]).transpose(np.argsort(self.depth_order).tolist())
-        return blocks.reshape(*spread[:2], height * block, width * block)
-
-
-@onnx.op("SpaceToDepth")
-class SpaceToDepth(BlockShuffle):
-    def infer(self) -> Type:
-        return self.rescaled([1, self.blocksize**2, 1, 1], [1, 1, self.blocksize, self.blocksize])
-
-    def evaluate(self, machine: Machine, x: Array) -> Array:
-        (batch, depth, height, width), block = x.shape, self.blocksize
-        blocks = x.reshape(batch, depth, height // block, block, width // block, block).transpose(self.depth_order)
-        return blocks.reshape(batch, depth * block**2, height // block, width // block)

@@ -80,8 +80,20 @@ def require_unique(axes: Sequence[int], label: str, name: str) -> None:
     require(is_unique(axes), label, f"{name} {list(axes)} must not repeat an axis")
 
 
+def require_sorted(axes: Sequence[int], label: str, name: str) -> None:
+    require(list(axes) == sorted(axes), label, f"{name} {list(axes)} must be sorted")
+
+
 def require_length(items: Sequence[Any], length: int, label: str, name: str) -> None:
     require(len(items) == length, label, f"{name} must have {length} entries, but has {len(items)}")
+
+
+def factors_per_axis(given: Sequence[int] | None, name: str, rank: int, count: str, sign: str) -> Sequence[int]:
+    """Strides or dilations: ones, if none are given. `count` and `sign` are the labels of the two constraints."""
+    factors = given or (1,) * rank
+    require_length(factors, rank, count, name)
+    require(all(factor > 0 for factor in factors), sign, f"{name} {list(factors)} must be positive")
+    return factors
 
 
 def require_scalar(value: Value, label: str) -> None:

@@ -18,7 +18,7 @@ from ...syntax.printer import Printer
 from ..machine import Machine
 from .base import FULL_SYNTAX, SHORT_SYNTAX, TensorOp, require_canonical, stablehlo
 from .quantized import dequantized
-from .types import ANY, ANY_OR_PER_AXIS, REALS, bit_width
+from .types import ANY_OR_PER_AXIS, REALS, UNQUANTIZED, bit_width
 
 _FORMAT = re.compile(r"e([0-9]{1,9})m([0-9]{1,9})\b")
 
@@ -30,8 +30,8 @@ class Convert(TensorOp):
     result_label = "C1"
 
     def infer(self) -> TensorType:
-        ANY.require(self.operand, "I1")
-        ANY.require(self.result)
+        UNQUANTIZED.require(self.operand, "I1")
+        UNQUANTIZED.require(self.result)
         return self.operand.tensor.with_element(self.result.element)
 
     def formula(self) -> str:
@@ -40,7 +40,6 @@ class Convert(TensorOp):
     def detail(self) -> str:
         return f"to {self.result.element}"
 
-    @dequantized
     def evaluate(self, machine: Machine, x: Array) -> Array:
         return conversions.convert(machine, x, self.result.element)
 

@@ -11,7 +11,7 @@ from ...kernels.windows import Window, convolve
 from ...numerics import Array
 from ...syntax.fields import Int, Ints
 from ..machine import Machine
-from .base import require_length, require_same_size, stablehlo
+from .base import factors_per_axis, require_length, require_same_size, stablehlo
 from .convolution_syntax import ConvDimensions, Layouts, Pairs, Switches
 from .products import Product, as_factor, as_total
 from .quantized import check_quantized_product, dequantized
@@ -72,17 +72,11 @@ class Convolving(Product):
         require_same_size(inputs, features and features // feature_groups, "C14", "the kernel's and a group's features")
 
     def windows(self, sizes: Shape | list[Dim], padding: Padding | None) -> list[Window]:
-        def positive(given: Sequence[int] | None, name: str, count_label: str, sign_label: str) -> Sequence[int]:
-            factors = given or (1,) * len(sizes)
-            require_length(factors, len(sizes), count_label, name)
-            require(min(factors, default=1) > 0, sign_label, f"{name} {list(factors)} must be positive")
-            return factors
-
-        strides = positive(self.window_strides, "window_strides", "C2", "C3")
+        strides = factors_per_axis(self.window_strides, "window_strides", len(sizes), "C2", "C3")
         edges = padding or [(0, 0)] * len(sizes)
         require_length(edges, len(sizes), "C4", "padding")
-        input_dilations = positive(self.lhs_dilation, "lhs_dilation", "C5", "C6")
-        dilations = positive(self.rhs_dilation, "rhs_dilation", "C7", "C8")
+        input_dilations = factors_per_axis(self.lhs_dilation, "lhs_dilation", len(sizes), "C5", "C6")
+        dilations = factors_per_axis(self.rhs_dilation, "rhs_dilation", len(sizes), "C7", "C8")
         require_length(self.window_reversal or sizes, len(sizes), "C9", "window_reversal")
         columns = zip(sizes, strides, edges, dilations, input_dilations, strict=True)
         return [Window(size or 1, stride, low, high, *rest) for size, stride, (low, high), *rest in columns]

@@ -15,6 +15,7 @@ from ..machine import Machine
 from .base import require_axis, require_length, stablehlo
 from .custom_targets import find_target
 from .records import Record
+from .regions.checks import check_carried
 
 _TYPED_FFI = 4
 Layouts = Annotated[tuple[tuple[int, ...], ...], ListOf(Integers())]
@@ -43,6 +44,7 @@ class CustomCall(OpView):
     pure = False
 
     def verify(self) -> None:
+        check_carried((*self.inputs, *self.op.results), tuples=True)
         require(0 <= self.api_version <= _TYPED_FFI, "I5", f"there is no api_version {self.api_version}")
         kind, words = (Dictionary, "a dictionary") if self.api_version == _TYPED_FFI else (str, "a string")
         is_right_kind = self.backend_config is None or isinstance(self.backend_config, kind)

@@ -3,15 +3,13 @@
 import re
 from typing import Annotated, ClassVar
 
-from ...core.attributes import Attribute
 from ...core.constraints import Invalid, require
 from ...core.schema import Operands
 from ...core.shapes import is_unique
 from ...core.types import Dim, TensorType, tensor
 from ...numerics import Array
-from ...syntax.attribute_reader import AttributeReader
-from ...syntax.fields import Plain
 from ..machine import Machine
+from ..spellings import BareString
 from .base import (
     TensorOp,
     require_length,
@@ -24,13 +22,6 @@ from .quantized import dequantized
 from .types import ANY
 
 _EQUATION = re.compile(r"([a-zA-Z.,]*)(?:->([a-zA-Z.]*))?")
-
-
-class BareString(Plain):
-    """The `: type` that follows it in custom syntax is the op's, not the string's."""
-
-    def read(self, parser: AttributeReader) -> Attribute:
-        return parser.string()
 
 
 class Einsum(TensorOp):

@@ -143,7 +143,7 @@ def elementwise(name: str, kinds: Kinds, function: Function, family: type[SameTy
 
 Subtract = elementwise("subtract", NUMBERS, functions.subtract)
 Multiply = elementwise("multiply", ANY, functions.multiply)
-Fma = elementwise("fma", REALS, functions.fused_multiply_add)
+elementwise("fma", REALS, functions.fused_multiply_add)
 Divide = elementwise("divide", NUMBERS, functions.divide)
 Remainder = elementwise("remainder", NUMBERS, functions.remainder)
 Power = elementwise("power", NUMBERS, functions.power)
@@ -157,11 +157,11 @@ Abs = elementwise("abs", SIGNED | INEXACT, functions.absolute, RealValued)
 Floor = elementwise("floor", REALS, functions.floor)
 Ceil = elementwise("ceil", REALS, functions.ceil)
 RoundNearestEven = elementwise("round_nearest_even", REALS, functions.round_half_even)
-RoundNearestAfz = elementwise("round_nearest_afz", REALS, functions.round_half_away)
+elementwise("round_nearest_afz", REALS, functions.round_half_away)
 
 Sqrt = elementwise("sqrt", INEXACT, functions.sqrt, Approximated)
 Rsqrt = elementwise("rsqrt", INEXACT, functions.rsqrt, Approximated)
-Cbrt = elementwise("cbrt", INEXACT, functions.cbrt, Approximated)
+elementwise("cbrt", INEXACT, functions.cbrt, Approximated)
 Exponential = elementwise("exponential", INEXACT, functions.exp, Approximated)
 ExponentialMinusOne = elementwise("exponential_minus_one", INEXACT, functions.expm1, Approximated)
 Log = elementwise("log", INEXACT, functions.log, Approximated)
@@ -176,16 +176,16 @@ And = elementwise("and", PREDICATES | INTS, functions.and_)
 Or = elementwise("or", PREDICATES | INTS, functions.or_)
 Xor = elementwise("xor", PREDICATES | INTS, functions.xor)
 Not = elementwise("not", PREDICATES | INTS, functions.not_)
-ShiftLeft = elementwise("shift_left", INTS, functions.shift_left)
-ShiftRightLogical = elementwise("shift_right_logical", INTS, functions.shift_right_logical)
-ShiftRightArithmetic = elementwise("shift_right_arithmetic", INTS, functions.shift_right_arithmetic)
-Popcnt = elementwise("popcnt", INTS, functions.count_ones)
-CountLeadingZeros = elementwise("count_leading_zeros", INTS, functions.count_leading_zeros)
+elementwise("shift_left", INTS, functions.shift_left)
+elementwise("shift_right_logical", INTS, functions.shift_right_logical)
+elementwise("shift_right_arithmetic", INTS, functions.shift_right_arithmetic)
+elementwise("popcnt", INTS, functions.count_ones)
+elementwise("count_leading_zeros", INTS, functions.count_leading_zeros)
 
-Real = elementwise("real", FLOATS | COMPLEX, functions.real, RealValued)
-Imag = elementwise("imag", FLOATS | COMPLEX, functions.imag, RealValued)
+elementwise("real", FLOATS | COMPLEX, functions.real, RealValued)
+elementwise("imag", FLOATS | COMPLEX, functions.imag, RealValued)
 IsFinite = stablehlo.row("is_finite", Predicate, FULL_SYNTAX, kinds=REALS, function=functions.is_finite)
-Complex = stablehlo.row(
+stablehlo.row(
     "complex",
     ComplexValued,
     [FULL_SYNTAX, "operands attr-dict `:` custom<ComplexResultType>()"],

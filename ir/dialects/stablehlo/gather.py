@@ -18,6 +18,7 @@ from .base import (
     require_axis,
     require_length,
     require_same_size,
+    require_sorted,
     require_unique,
     sizes_in,
     stablehlo,
@@ -46,10 +47,6 @@ class GatherDimensions:
         return [axes.index(axis) for axis in range(rank)]
 
 
-def _require_sorted(axes: Sequence[int], label: str, name: str) -> None:
-    require(list(axes) == sorted(axes), label, f"{name} {list(axes)} must be sorted")
-
-
 class Gathering(Rearrangement):
     start_indices: Operand
     dimension_numbers: Annotated[GatherDimensions, Record("stablehlo.gather", GatherDimensions)]
@@ -65,10 +62,10 @@ class Gathering(Rearrangement):
         vector_length, batch = (*indices, 1)[dims.index_vector_dim], without(indices, [dims.index_vector_dim])
         require_same_size(len(dims.start_index_map), vector_length, "C3", "the lengths of start_index_map and an index")
         require_unique(dims.offset_dims, "C4", "offset_dims")
-        _require_sorted(dims.offset_dims, "C4", "offset_dims")
+        require_sorted(dims.offset_dims, "C4", "offset_dims")
         require_axes(dims.offset_dims, len(batch) + len(dims.offset_dims), "C5", "offset_dims")
         require_unique(dims.dropped, "C6", "collapsed_slice_dims and operand_batching_dims")
-        _require_sorted(dims.collapsed_slice_dims, "C7", "collapsed_slice_dims")
+        require_sorted(dims.collapsed_slice_dims, "C7", "collapsed_slice_dims")
         require_axes(dims.collapsed_slice_dims, len(operand), "C8", "collapsed_slice_dims")
         self._check_batching(operand, indices)
         require_unique(
@@ -82,7 +79,7 @@ class Gathering(Rearrangement):
     def _check_batching(self, operand: Shape, indices: Shape) -> None:
         dims = self.dimension_numbers
         of_operand, of_indices = dims.operand_batching_dims, dims.start_indices_batching_dims
-        _require_sorted(of_operand, "C10", "operand_batching_dims")
+        require_sorted(of_operand, "C10", "operand_batching_dims")
         require_axes(of_operand, len(operand), "C11", "operand_batching_dims")
         require_unique(of_indices, "C13", "start_indices_batching_dims")
         require_axes(of_indices, len(indices), "C14", "start_indices_batching_dims")

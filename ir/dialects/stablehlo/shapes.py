@@ -227,6 +227,7 @@ class GetDimensionSize(TensorOp):
     plumbing = reads_only_shapes = True
 
     def infer(self) -> Type:
+        ANY_OR_PER_AXIS.require(self.operand, "I1")
         require_axis(self.dimension, self.operand.tensor.rank, "C1", "dim")
         return tensor((), i32)
 

@@ -91,6 +91,13 @@ class Slice(Rearrangement):
         return x[(..., *map(slice, self.start_indices, self.limit_indices, self.strides))]
 
 
+def _sizes_of_one_type(view: TensorOp, vectors: Sequence[Value], label: str) -> list[Shape]:
+    sizes = [sizes_in(view, vector, label) for vector in vectors]
+    names = ", ".join(vector.name for vector in vectors)
+    require(len({vector.element for vector in vectors}) == 1, label, f"{names} must have one element type")
+    return sizes
+
+
 @stablehlo.op("real_dynamic_slice", FULL_SYNTAX)
 class RealDynamicSlice(Rearrangement):
     start_indices: Operand
@@ -98,7 +105,7 @@ class RealDynamicSlice(Rearrangement):
     strides: Operand
 
     def infer(self) -> TensorType:
-        return self.shaped(_sliced_shape(self.operand.shape, *(sizes_in(self, x, "") for x in self.op.operands[1:])))
+        return self.shaped(_sliced_shape(self.operand.shape, *_sizes_of_one_type(self, self.op.operands[1:], "")))
 
     def evaluate(self, machine: Machine, x: Array, *ranges: Array) -> Array:
         starts, limits, strides = map(machine.ints, ranges)
@@ -228,7 +235,7 @@ class DynamicPad(Padding):
     interior_padding: Operand
 
     def infer(self) -> TensorType:
-        return self.padded_type(self.operand.shape, *(sizes_in(self, x, "I3") for x in self.op.operands[2:]))
+        return self.padded_type(self.operand.shape, *_sizes_of_one_type(self, self.op.operands[2:], "I3"))
 
     def evaluate(self, machine: Machine, x: Array, value: Array, *amounts: Array) -> Array:
         lows, highs, interiors = map(machine.ints, amounts)

@@ -8,6 +8,7 @@ from ...core.schema import Operand
 from ...core.shapes import without
 from ...core.types import TensorType, Type, f16, i32
 from ...kernels.extremes import largest, smallest
+from ...kernels.ordering import extreme_position
 from ...kernels.reductions import product_over
 from ...kernels.sums import sum_over
 from ...numerics import Array
@@ -103,9 +104,7 @@ class ArgMax(NanAware):
         INTEGERS.require(self.result)
 
     def evaluate(self, machine: Machine, x: Array) -> Array:
-        xp = machine.xp
-        top = xp.expand_dims(largest(xp, x, [self.axis], self.ignores_nan), self.axis)
-        return ((x == top) | (xp.isnan(x) & xp.isnan(top))).argmax(axis=self.axis)
+        return extreme_position(machine.xp, x, self.axis, ignore_nan=self.ignores_nan)
 
     def detail(self) -> str:
         return self.with_nan_mode(f"axis {self.axis}")

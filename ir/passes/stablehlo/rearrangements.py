@@ -1,6 +1,5 @@
 """Rules that remove or merge ops that only move or convert elements."""
 
-from ...core.types import QuantType
 from ...dialects import stablehlo
 from ...dialects.stablehlo.base import Rearrangement
 from ...kernels.conversions import holds_every_value
@@ -69,7 +68,7 @@ def merge_broadcasts(outer: stablehlo.BroadcastInDim, build: RuleBuilder) -> Out
 @rule(stablehlo.Convert, exact=True)
 def remove_idle_convert(op: stablehlo.Convert, build: RuleBuilder) -> Outcome:
     """A value already has its own type."""
-    return op.operand if op.operand.type == op.result.type and not isinstance(op.result.element, QuantType) else None
+    return op.operand if op.operand.type == op.result.type else None
 
 
 @canonicalize.add

@@ -132,6 +132,30 @@ def test_zeros_of_two_signs_are_two_constants(run, constant):
     assert np.signbit(run(irlens.pipeline(program, LOWERING)[-1].module)).tolist() == [[False], [True]]
 
 
+@pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        """%r = stablehlo.reduce(%a init: %b) applies stablehlo.add across dimensions = [2]
+        : (<3x1x2xE>, <E>) -> <3x1xE>""",
+        """%0 = linalg.broadcast ins(%b : <E>) outs(%c : <3x1xE>) dimensions = [0, 1]
+        %r = linalg.reduce { arith.addf } ins(%a : <3x1x2xE>) outs(%0 : <3x1xE>) dimensions = [2]""",
+    ],
+)
+def test_a_sum_is_negative_zero_only_if_every_term_is(run, element, body):
+    types = [f"<3x1x2x{element}>", f"<{element}>", f"<3x1x{element}>"]
+    program = module(types, body.replace("E", element), types[-1:])
+    (sums,) = run(program, [[[-0.0, -0.0]], [[-0.0, 0.0]], [[-1, 1]]], -0.0, np.zeros((3, 1)))
+    assert_same_bits(sums[:, 0], np.array([-0.0, 0.0, 0.0]))
+
+
+@pytest.mark.parametrize(("name", "last"), [("ArgMax", 0), ("ArgMax", 1), ("ArgMin", 0), ("ArgMin", 1)])
+def test_the_position_of_an_extreme_is_that_of_a_nan(run, name, last):
+    program = one_op(f"onnx.{name}", "<2x4xf32> -> <2x1xi64>", f"axis = 1 : si64, select_last_index = {last} : si64")
+    for y in at_every_step(run, program, LOWERING, [[1, np.nan, np.nan, 2], [0, -0.0, 0, -0.0]]):
+        assert y.tolist() == ([[2], [3]] if last else [[1], [0]])
+
+
 @pytest.mark.parametrize("element", ["f32", "f64"])
 @pytest.mark.parametrize("exponent", [2.0, -1.0, 0.5, 1.5])
 def test_a_power_is_the_same_whether_or_not_its_exponent_is_a_splat(run, element, exponent):
@@ -192,3 +216,12 @@ def test_random_numbers_do_not_repeat_from_call_to_call(run, backend):
     assert set(first).isdisjoint(second)
     np.testing.assert_array_equal(run(program), [first, second])
     assert irlens.analyze(program, backend=backend)["%1"].total_error < 1e-6
+
+
+@pytest.mark.parametrize(
+    "name", ["onnx.Add", "onnx.Max", "onnx.Pow", "onnx.Sum", "onnx.Mod", "tosa.add", "chlo.broadcast_add"]
+)
+def test_a_row_and_a_column_cannot_broadcast_past_the_limit(run, name):
+    program = one_op(name, "<?x1xf32> <1x?xf32> -> <?x?xf32>")
+    with irlens.limits(tensor_bytes=10**5), pytest.raises(irlens.Error, match=r"shape \[999, 999\]"):
+        run(program, np.ones((999, 1)), np.ones((1, 999)))

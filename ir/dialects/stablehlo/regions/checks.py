@@ -38,11 +38,11 @@ def check_carried(values: Sequence[Value], label: str = "", tuples: bool = False
     def is_allowed(type: Type) -> bool:
         if isinstance(type, TupleType):
             return tuples and all(map(is_allowed, type.members))
-        return (
-            ANY_OR_PER_AXIS.includes(type.element)
-            if isinstance(type, ShapedType)
-            else str(type).startswith("!stablehlo.")
-        )
+        if isinstance(type, TensorType):
+            check_tensor(type)
+        if isinstance(type, ShapedType):
+            return ANY_OR_PER_AXIS.includes(type.element)
+        return str(type).startswith("!stablehlo.")
 
     for value in values:
         kinds = "a tensor, a token or a tuple of them" if tuples else "a tensor or a token"

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....core.constraints import require
 from ....core.schema import Body, Operand, Operands
-from ....core.shapes import dims_agree, is_unique, shape_text, shapes_agree, without
+from ....core.shapes import dims_agree, shape_text, shapes_agree, without
 from ....core.types import Shape, TensorType, Type
 from ....kernels.scatter import NOWHERE
 from ....kernels.slices import iota
@@ -17,7 +17,7 @@ from ....syntax.fields import Boolean
 from ...base import OpView
 from ...families import INTEGERS
 from ...machine import Machine
-from ..base import stablehlo
+from ..base import require_sorted, require_unique, stablehlo
 from ..records import Record
 from .checks import shared_type
 from .reducers import Reducer, body_summary, check_reducer, is_promotable, result_elements
@@ -36,15 +36,15 @@ class ScatterDimensions:
         """The constraints that need no shape."""
         windows, inserted, batching = self.update_window_dims, self.inserted_window_dims, self.input_batching_dims
         index_batching, indexed = self.scatter_indices_batching_dims, self.scatter_dims_to_operand_dims
-        require(_is_sorted(windows) and is_unique(windows), "C7", "update_window_dims must increase")
-        require(is_unique(inserted + batching), "C9", "inserted_window_dims and input_batching_dims repeat an axis")
-        require(_is_sorted(inserted), "C10", "inserted_window_dims must be sorted")
-        require(_is_sorted(batching), "C12", "input_batching_dims must be sorted")
-        require(is_unique(index_batching), "C14", "scatter_indices_batching_dims repeat")
+        require_unique(windows, "C7", "update_window_dims")
+        require_sorted(windows, "C7", "update_window_dims")
+        require_unique(inserted + batching, "C9", "inserted_window_dims and input_batching_dims")
+        require_sorted(inserted, "C10", "inserted_window_dims")
+        require_sorted(batching, "C12", "input_batching_dims")
+        require_unique(index_batching, "C14", "scatter_indices_batching_dims")
         require(self.index_vector_dim not in index_batching, "C16", "index_vector_dim cannot be a batching dimension")
         require(len(batching) == len(index_batching), "C17", "the inputs and the indices need as many batching dims")
-        message = "scatter_dims_to_operand_dims and input_batching_dims repeat an axis"
-        require(is_unique(indexed + batching), "C20", message)
+        require_unique(indexed + batching, "C20", "scatter_dims_to_operand_dims and input_batching_dims")
 
     def check_axes(self, inputs: TensorType, indices: TensorType, updates: TensorType) -> None:
         vector = self.index_vector_dim
@@ -81,10 +81,6 @@ class ScatterDimensions:
         """For each axis of the inputs along which windows extend, the matching axis of the updates."""
         extended = without(range(rank), self.inserted_window_dims + self.input_batching_dims)
         return dict(zip(extended, self.update_window_dims, strict=True))
-
-
-def _is_sorted(axes: Sequence[int]) -> bool:
-    return list(axes) == sorted(axes)
 
 
 @stablehlo.op("scatter")

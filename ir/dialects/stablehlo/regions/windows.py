@@ -17,23 +17,15 @@ from ....numerics import Array
 from ....syntax.fields import Dense, Ints
 from ...base import OpView
 from ...machine import Machine
-from ..base import stablehlo
+from ..base import factors_per_axis, stablehlo
 from ..types import ANY, elements_agree
 from .checks import PREDICATE, check_arguments, check_yields, scalars_of, shared_type
 from .reducers import Reducer, Reduction, body_summary, check_reducer, is_promotable, result_elements
 
 
-def _per_axis(given: Sequence[int] | None, name: str, rank: int, count: str, sign: str) -> Sequence[int]:
-    """Ones, if none are given. `count` and `sign` are the labels of the two constraints."""
-    values = given or (1,) * rank
-    require(len(values) == rank, count, f"{name} must have {rank} entries, one for each axis, not {len(values)}")
-    require(all(value > 0 for value in values), sign, f"{name} must be positive, but are {list(values)}")
-    return values
-
-
 def _sizes(given: Sequence[int], rank: int) -> Sequence[int]:
     require(len(given) == rank, "C4", f"window_dimensions must have {rank} entries, not {len(given)}")
-    return _per_axis(given, "window_dimensions", rank, "C4", "C5")
+    return factors_per_axis(given, "window_dimensions", rank, "C4", "C5")
 
 
 def _edges(padding: Elements | None, rank: int, label: str) -> tuple[list[int], list[int]]:
@@ -60,9 +52,9 @@ class ReduceWindow(Reduction):
 
     def windows(self, rank: int) -> list[Window]:
         sizes = _sizes(self.window_dimensions, rank)
-        strides = _per_axis(self.window_strides, "window_strides", rank, "C6", "C7")
-        base_dilations = _per_axis(self.base_dilations, "base_dilations", rank, "C8", "C9")
-        dilations = _per_axis(self.window_dilations, "window_dilations", rank, "C10", "C11")
+        strides = factors_per_axis(self.window_strides, "window_strides", rank, "C6", "C7")
+        base_dilations = factors_per_axis(self.base_dilations, "base_dilations", rank, "C8", "C9")
+        dilations = factors_per_axis(self.window_dilations, "window_dilations", rank, "C10", "C11")
         return list(map(Window, sizes, strides, *_edges(self.padding, rank, "C12"), dilations, base_dilations))
 
     def infer(self) -> Sequence[Type]:
@@ -99,7 +91,7 @@ class SelectAndScatter(OpView):
 
     def windows(self, rank: int) -> list[Window]:
         sizes = _sizes(self.window_dimensions, rank)
-        strides = _per_axis(self.window_strides, "window_strides", rank, "C6", "C7")
+        strides = factors_per_axis(self.window_strides, "window_strides", rank, "C6", "C7")
         return list(map(Window, sizes, strides, *_edges(self.padding, rank, "C8")))
 
     def infer(self) -> Type:

@@ -8,6 +8,7 @@ from ....core.types import IntType, TensorType, f64, i1, i64
 from ....dialects import stablehlo
 from ....dialects.onnx import shapes as onnx
 from ....dialects.onnx.base import NONE, NoValue, axes_in, present
+from ....dialects.onnx.blocks import BlockShuffle, DepthToSpace
 from ....dialects.onnx.creation import ConstantOfShape, Range
 from ....kernels import functions
 from ...builder import Builder
@@ -161,11 +162,11 @@ def lower_tile(op: onnx.Tile, build: RuleBuilder) -> Outcome:
 
 
 @to_stablehlo.add
-@rule(onnx.BlockShuffle, exact=True)
-def lower_block_shuffle(op: onnx.BlockShuffle, build: Builder) -> Outcome:
+@rule(BlockShuffle, exact=True)
+def lower_block_shuffle(op: BlockShuffle, build: Builder) -> Outcome:
     """Trading depth for space splits axes, transposes, and merges them again."""
     (batch, depth, *space), block = sizes_of(op.input), op.blocksize
-    if isinstance(op, onnx.DepthToSpace):
+    if isinstance(op, DepthToSpace):
         depth = combined(build, stablehlo.Divide, depth, block**2)
         split = [[batch, depth, space[0], block, space[1], block][axis] for axis in op.depth_order]
         order, merged = np.argsort(op.depth_order).tolist(), [depth, *(product(build, [size, block]) for size in space)]

@@ -304,3 +304,18 @@ def test_a_constant_shape_operand_is_held_to_the_result():
     assert [problem.label for problem in irlens.verify(irlens.parse(function(["<6xf32>"], body, ["<2x3xf32>"])))] == [
         "C4"
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "signature", "attributes", "complaint"),
+    [
+        ("get_dimension_size", "<2xi3> -> <i32>", "dimension = 0", "I1"),
+        ("convert", "<2xq(i8:f32, 0.5)> -> <2xf32>", "", "I1"),
+        ("custom_call", "<2xsi32> -> <2xf32>", 'call_target_name = "f"', "si32"),
+        ("dynamic_pad", "<2xf32> <f32> <1xi32> <1xi8> <1xi32> -> <?xf32>", "", "one element type"),
+        ("real_dynamic_slice", "<2xf32> <1xi32> <1xindex> <1xi32> -> <?xf32>", "", "one element type"),
+    ],
+)
+def test_element_types_that_stablehlo_refuses(name, signature, attributes, complaint):
+    (diagnostic,) = irlens.verify(one_op(name, signature, attributes))
+    assert complaint in str(diagnostic)
