@@ -1,6 +1,7 @@
 """`irlens lab`."""
 
 import importlib.util
+import json
 import os
 import sys
 from argparse import Namespace
@@ -20,8 +21,17 @@ def copy_lessons(folder: Path) -> list[Path]:
         raise Error(f"cannot make the folder {folder}: {error.strerror}") from None
     for lesson in lessons:
         if not os.path.lexists(folder / lesson.name):
-            write_whole(folder / lesson.name, lesson.read_bytes())
+            write_whole(folder / lesson.name, _without_outputs(lesson.read_bytes()))
     return [folder / lesson.name for lesson in lessons]
+
+
+def _without_outputs(notebook: bytes) -> bytes:
+    """The saved outputs are for reading online. Here they would give away what the reader is asked to predict."""
+    content = json.loads(notebook)
+    for cell in content["cells"]:
+        if cell["cell_type"] == "code":
+            cell.update(outputs=[], execution_count=None)
+    return json.dumps(content, indent=1).encode()
 
 
 def open_lessons(options: Namespace) -> int:

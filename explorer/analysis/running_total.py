@@ -25,6 +25,7 @@ class RunningTotal:
     counts: np.ndarray
     held: np.ndarray
     exact: np.ndarray
+    sum: Sum
     index: tuple[int, ...] = ()
 
     @property
@@ -69,7 +70,7 @@ def trace_sum(sum: Sum, accumulator: FloatFormat, numerics: Numerics) -> Running
         watch(terms.size, add_term_by_term(math, unscaled, accumulator, watch))
         counts = np.array(sorted(totals))
         exact = np.cumsum([start, *terms])[counts]
-    return RunningTotal(accumulator, terms, counts, np.array([totals[count] for count in counts]), exact)
+    return RunningTotal(accumulator, terms, counts, np.array([totals[count] for count in counts]), exact, sum)
 
 
 def running_total(setup: Setup, record: Record, sample: Sample, index: Sequence[int] | None) -> RunningTotal:

@@ -11,6 +11,8 @@ from .running_total import running_total
 from .setup import Setup
 from .suspects import Suspect
 
+_SUBTRACT_THE_MAXIMUM = "Subtract the maximum before taking the exponential."
+
 
 def cause_and_remedy(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[str, str]:
     record, format = suspect.record, suspect.format
@@ -57,7 +59,7 @@ def _overflow(record: Record, format: FloatFormat) -> tuple[str, str]:
         limits = (
             f"its inputs reach {number(record.operand_peak)}, and the limit is {number(math.log(format.largest), 4)}"
         )
-        return f"{where}: {limits}.", "Subtract the maximum before taking the exponential."
+        return f"{where}: {limits}.", _SUBTRACT_THE_MAXIMUM
     if function is None and 0 < counts.peak <= format.largest:  # it narrows by itself, as reduce_precision does
         elements = f"{_share(counts.overflow, counts.size)} elements"
         return f"overflows the range that it narrows to, in {elements}.", "Scale its operands down first."
@@ -78,7 +80,9 @@ def _underflow(record: Record, format: FloatFormat) -> tuple[str, str]:
     limits = (
         f"The exact values go down to {number(counts.least)}, and the smallest {format} is {number(format.smallest)}"
     )
-    return f"underflows {format}: {' and '.join(losses)}. {limits}.", f"Scale the values up, or use {_wider(format)}."
+    is_exponential = record.view is not None and record.view.function is functions.exp
+    remedy = _SUBTRACT_THE_MAXIMUM if is_exponential else f"Scale the values up, or use {_wider(format)}."
+    return f"underflows {format}: {' and '.join(losses)}. {limits}.", remedy
 
 
 def _invalid(record: Record) -> tuple[str, str]:

@@ -78,8 +78,10 @@ def change_in(result: int, before: Evaluation, after: Evaluation, exact: bool) -
         raise Unmeasured(f"{at(gaps, False).description}, which cannot be judged: {error}") from None
     if distance == 0:
         return at(gaps, False)
-    own = " and ".join(map(percent, errors))
-    remark = f"; the results are {percent(distance)} apart, and their total errors are {own}"
+    rounding = f"and their total errors are {' and '.join(map(percent, errors))}"
+    if max(errors) <= F64.epsilon < distance / ERROR_MULTIPLE / 2:
+        rounding = "though neither has any rounding error"
+    remark = f"; the results are {percent(distance)} apart, {rounding}"
     return at(gaps, distance > ERROR_MULTIPLE * sum(errors), remark, distance)
 
 

@@ -211,7 +211,7 @@ def test_the_inspector_slices_any_rank_and_finds_the_worst_element(show, noteboo
     expect(readout).to_contain_text("[1, 2, 50]")
     box(widget, "reduce").click()
     widget.get_by_text("how this element was added up").click()
-    expect(widget.get_by_role("tabpanel")).to_contain_text("of 70 terms")
+    expect(widget.get_by_role("tabpanel")).to_contain_text("70 terms")
     expect(widget.get_by_role("tabpanel")).to_contain_text("array<i64: 2>")
 
 

@@ -90,3 +90,19 @@ def test_the_accumulator_follows_length_and_order(show):
     expect(totals).to_have_text(["3000", "3000", "3000"])
     widget.get_by_role("slider").press("Home")
     expect(totals).to_have_text(["1", "1", "1"])
+
+
+def test_the_explorer_opens_all_three(show, notebook):
+    widget = show("irlens.explore(total, np.ones((1, 3000)))")
+    widget.locator("[data-mark=finding]").first.click()
+    widget.get_by_role("tab", name="Value").click()
+    expect(widget.locator(".readout")).to_contain_text("2048")
+    widget.get_by_text("This element's bits").click()
+    expect(widget.locator(".held").first).to_have_text("2048")
+    widget.get_by_text("Number line").click()
+    widget.locator(".format-view").get_by_label("format", exact=True).select_option("f8E4M3FN")
+    expect(widget.locator(".counts b")).to_have_text(["0", "0", "0", "1"])
+    widget.get_by_text("how this element was added up").click()
+    expect(widget.locator(".totals .code")).to_have_text(["3000", "2048", "3000"])
+    widget.locator(".format-view").get_by_label("order").select_option("pairwise")
+    expect(widget.locator(".totals .code")).to_have_text(["3000", "3000", "3000"])

@@ -1,6 +1,7 @@
 """The `irlens` command, as a shell would call it."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -122,6 +123,7 @@ def test_a_full_disk_gets_a_message():
 
 def test_lessons_are_never_overwritten(tmp_path):
     first, *_ = copy_lessons(tmp_path)
+    assert not any(cell.get("outputs") for cell in json.loads(first.read_text())["cells"])
     first.write_text("my notes")
     copy_lessons(tmp_path)
     assert first.read_text() == "my notes"

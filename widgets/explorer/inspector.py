@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -14,9 +14,10 @@ from ...explorer.graph.model import Node
 from ...ir.checklist import checklist
 from ...ir.errors import Error
 from ...ir.kernels.statistics import real_parts
-from ...ir.numerics import FloatFormat, encode, quantize
+from ...ir.numerics import FORMATS, FloatFormat, Numerics, encode, find_format, quantize
 from ...ir.syntax.attribute_text import abridged_text
 from ..answering import WithBuffers
+from ..formats import DEFAULT_FORMATS, bit_view, line_view, sum_view
 from .moment import Moment, reports_on
 from .runs import Run
 
@@ -138,17 +139,38 @@ def _codes(values: np.ndarray, format: FloatFormat | None) -> np.ndarray:
     return encode(held, format)
 
 
-def sum_panel(report: ValueReport, index: Sequence[int] | None) -> WithBuffers:
+def _formats_for(report: ValueReport, chosen: str | None, own: FloatFormat | None) -> tuple[FloatFormat, list[str]]:
+    """The format to show, and the names to offer. `own` may be one that the user defined."""
+    if own is None:
+        raise Error(f"{report.path} is not a float tensor")
+    offered = FORMATS | {own.name: own}
+    return offered[chosen or own.name], list(offered)
+
+
+def bits_panel(report: ValueReport, value: str) -> dict[str, Any]:
+    own, _ = _formats_for(report, None, report.format)
+    return bit_view(value, list(dict.fromkeys([own, *map(find_format, DEFAULT_FORMATS)])), Numerics())
+
+
+def line_panel(report: ValueReport, format: str | None = None, scale: float = 1.0) -> dict[str, Any]:
+    """Of the op's exact results, since the rounded ones have already lost what the line should show."""
+    shown, offered = _formats_for(report, format, report.format)
+    with report.backend.running():
+        exact = real_parts(np, report.backend.download(report.sample.exact))
+    return line_view(exact, shown, scale) | {"offered": offered}
+
+
+def sum_panel(
+    report: ValueReport,
+    numerics: Numerics,
+    index: Sequence[int],
+    format: str | None = None,
+    length: int | None = None,
+    order: Any = None,
+) -> dict[str, Any]:
     total = report.running_total(index)
-    shown = np.unique(np.linspace(0, len(total.counts) - 1, 400).astype(int))
-    ends = f"{number(total.held[-1], 5)} in {total.accumulator}, exactly {number(total.exact[-1], 5)}"
-    data = {
-        "accumulator": total.accumulator.name,
-        "caption": f"{ends}; {total.stalled:,} of {total.terms.size:,} terms changed nothing",
-    }
-    return WithBuffers(
-        data, [series[shown].astype(np.float64).tobytes() for series in (total.counts, total.held, total.exact)]
-    )
+    shown, offered = _formats_for(report, format, total.accumulator)
+    return sum_view(total.sum, shown, replace(numerics, order=order or numerics.order), length) | {"offered": offered}
 
 
 def find_report(node: Node, run: Run, position: int) -> ValueReport:

@@ -32,7 +32,7 @@ class Explorer(Stage):
     """Made by `explore`. Its traits are in `Controls`."""
 
     _esm = script("explorer.js")
-    _css = style("explorer.css", "panels.css")
+    _css = style("explorer.css", "panels.css", "formats.css")
     _browsed: ValueReport | None = None
 
     @property
@@ -125,14 +125,23 @@ class Explorer(Stage):
     def _answer_verifier(self, path: str) -> dict[str, Any]:
         return inspector.verifier_panel(self._moment, self._node(path))
 
-    def _answer_tile(self, path: str, result: int, index: list[int] | None, axes: list[int] | None) -> WithBuffers:
+    def _browse(self, path: str, result: int) -> ValueReport:
         report = inspector.find_report(self._node(path), self._run, result)
         if self._browsed is None or self._browsed.record is not report.record:
             self._browsed = report  # it holds the tensor, if that had to be recomputed
-        return inspector.tile_of(self._browsed, index, axes)
+        return self._browsed
 
-    def _answer_sum(self, path: str, result: int, index: list[int]) -> WithBuffers:
-        return inspector.sum_panel(inspector.find_report(self._node(path), self._run, result), index)
+    def _answer_tile(self, path: str, result: int, index: list[int] | None, axes: list[int] | None) -> WithBuffers:
+        return inspector.tile_of(self._browse(path, result), index, axes)
+
+    def _answer_bits(self, path: str, result: int, value: str) -> dict[str, Any]:
+        return inspector.bits_panel(self._browse(path, result), value)
+
+    def _answer_line(self, path: str, result: int, **settings: Any) -> dict[str, Any]:
+        return inspector.line_panel(self._browse(path, result), **settings)
+
+    def _answer_sum(self, path: str, result: int, **settings: Any) -> dict[str, Any]:
+        return inspector.sum_panel(self._browse(path, result), self.analysis.numerics, **settings)
 
     def _answer_open(self, key: str, is_open: bool) -> list[tuple[str, str]]:
         """Gives the breadcrumbs."""
