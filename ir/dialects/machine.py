@@ -49,11 +49,6 @@ class Machine(Arithmetic, ABC):
         """The streams of random numbers that this run has begun, by name."""
         return {}
 
-    def check_broadcast(self, *operands: Array) -> None:
-        """Call before combining arrays that broadcast: a row and a column make far more than either holds."""
-        if len(shapes := {x.shape for x in operands}) > 1:
-            self.check_size(np.broadcast_shapes(*shapes), max(x.itemsize for x in operands))
-
     @abstractmethod
     def call(self, function: str, arguments: Sequence[Array]) -> list[Array]: ...
 

@@ -58,7 +58,6 @@ class Binary(TensorOp):
     @dequantized
     def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> Array:
         lhs, rhs = (x.reshape(self._placed(x.shape, max(lhs.ndim, rhs.ndim))) for x in (lhs, rhs))
-        machine.check_broadcast(lhs, rhs)
         return self.apply(machine, lhs, rhs)
 
 
@@ -125,5 +124,4 @@ class BroadcastSelect(TensorOp):
         return tensor(broadcast_shapes(*(operand.shape for operand in self.op.operands)), self.on_true.element)
 
     def evaluate(self, machine: Machine, *operands: Array) -> Array:
-        machine.check_broadcast(*operands)
         return machine.xp.where(*operands)

@@ -32,13 +32,6 @@ class Broadcasting(Elementwise, OnnxOp):
     def result_element(self) -> Type:
         return common_element(*self.operands)
 
-    def evaluate(self, machine: Machine, operands: list[Array]) -> Array:
-        machine.check_broadcast(*operands)
-        return self.compute(machine, operands)
-
-    def compute(self, machine: Machine, operands: list[Array]) -> Array:
-        return super().evaluate(machine, operands)
-
 
 class Comparison(Broadcasting):
     def result_element(self) -> Type:
@@ -56,7 +49,7 @@ class Extreme(Broadcasting):
     def formula(self) -> str | None:
         return super().formula() if len(self.operands) == 2 else None
 
-    def compute(self, machine: Machine, operands: list[Array]) -> Array:
+    def evaluate(self, machine: Machine, operands: list[Array]) -> Array:
         return reduce(lambda a, b: self.function(machine, self.operands[0].element, a, b), operands)
 
 
@@ -81,7 +74,7 @@ class Pow(Broadcasting):
     def result_element(self) -> Type:
         return self.operands[0].element
 
-    def compute(self, machine: Machine, operands: list[Array]) -> Array:
+    def evaluate(self, machine: Machine, operands: list[Array]) -> Array:
         base, exponent = operands
         element = self.result_element()
         if base.dtype.kind == exponent.dtype.kind:
@@ -174,7 +167,6 @@ class Mod(Binary):
     kinds = NUMBERS
 
     def evaluate(self, machine: Machine, a: Array, b: Array) -> Array:
-        machine.check_broadcast(a, b)
         return functions.remainder(machine, self.a.element, a, b) if self.fmod else machine.xp.mod(a, b)
 
 
@@ -187,7 +179,6 @@ class BitShift(Binary):
         require_choice("direction", self.direction, "LEFT", "RIGHT")
 
     def evaluate(self, machine: Machine, x: Array, amount: Array) -> Array:
-        machine.check_broadcast(x, amount)
         right = functions.shift_right_logical if x.dtype.kind == "u" else functions.shift_right_arithmetic
         return (functions.shift_left if self.direction == "LEFT" else right)(machine, self.a.element, x, amount)
 

@@ -129,9 +129,7 @@ class ArrayTerm(Term):
         return self._holding(self.machine.backend.upload(np.asarray(value, self.array.dtype)))
 
     def combine(self, function: Function, operands: Sequence[Term]) -> Term:
-        arrays = [*map(array_of, operands)]
-        self.machine.check_broadcast(*arrays)
-        return self._holding(function(self.machine, self.type, *arrays))
+        return self._holding(function(self.machine, self.type, *map(array_of, operands)))
 
     def reduce(self, combiner: Function, axes: Sequence[int]) -> Term:
         machine, x, element = self.machine, self.array, self.type

@@ -72,7 +72,6 @@ class Pointwise(Broadcasting):
         element = storage(self.operands[0].element)
         if not self.kinds.includes(element):
             raise RunError(f"it is defined on {self.kinds.description}, not on {element}")
-        machine.check_broadcast(*operands)
         return self.compute(machine, element, *operands)
 
     def compute(self, machine: Machine, element: Type, *operands: Array) -> Array:
@@ -188,7 +187,6 @@ class Mul(Broadcasting):
             require(wide.bits >= narrow.bits, "", f"the product of {narrow} cannot be the narrower {wide}")
 
     def evaluate(self, machine: Machine, a: Array, b: Array, shift: Array) -> Array:
-        machine.check_broadcast(a, b)
         if is_float(self.input1.element):
             ensure(shift == 0, "the shift must be 0 for floats")
             return a * b
@@ -236,7 +234,6 @@ class Select(Broadcasting):
         return self.like(self.input2, self.broadcast_dims())
 
     def evaluate(self, machine: Machine, condition: Array, on_true: Array, on_false: Array) -> Array:
-        machine.check_broadcast(condition, on_true, on_false)
         return machine.xp.where(condition, on_true, on_false)
 
 

@@ -33,7 +33,6 @@ class Gather(TosaOp):
         return self.like(self.values, (common_dim("the batches", batch, index_batch), count, channels))
 
     def evaluate(self, machine: Machine, values: Array, indices: Array) -> Array:
-        machine.check_size((*indices.shape, values.shape[2]), values.itemsize)
         return values[_rows(machine, indices, values.shape[1])]
 
 

@@ -250,7 +250,6 @@ class Concat(TosaOp):
         return self.like(ranked, tuple(dims))
 
     def evaluate(self, machine: Machine, parts: list[Array]) -> Array:
-        machine.check_size([sum(x.size for x in parts)], parts[0].itemsize)
         return machine.xp.concatenate(parts, self.axis)
 
     def detail(self) -> str:

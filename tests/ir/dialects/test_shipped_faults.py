@@ -223,5 +223,5 @@ def test_random_numbers_do_not_repeat_from_call_to_call(run, backend):
 )
 def test_a_row_and_a_column_cannot_broadcast_past_the_limit(run, name):
     program = one_op(name, "<?x1xf32> <1x?xf32> -> <?x?xf32>")
-    with irlens.limits(tensor_bytes=10**5), pytest.raises(irlens.Error, match=r"shape \[999, 999\]"):
+    with irlens.limits(tensor_bytes=10**5), pytest.raises(irlens.Error, match="tensor_bytes"):
         run(program, np.ones((999, 1)), np.ones((1, 999)))
