@@ -54,7 +54,7 @@ def effect_on(xp: Any, outputs: Sequence[Array], references: Sequence[Array]) ->
 
 class _Damaged(Twin):
     def __init__(self, setup: Setup, site: Site, samples: Iterator[Sample], damage: Damage) -> None:
-        super().__init__(setup.module, setup.backend)
+        super().__init__(setup.module, setup.backend, setup.numerics.seed)
         self._site, self._samples, self._damage = site, samples, damage
 
     def damaged(self, value: Value, x: Array) -> Array:

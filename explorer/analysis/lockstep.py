@@ -29,8 +29,8 @@ class Twin(Interpreter):
     weights would take twice their memory.
     """
 
-    def __init__(self, module: Module, backend: Backend) -> None:
-        super().__init__(module, backend, Numerics())
+    def __init__(self, module: Module, backend: Backend, seed: int) -> None:
+        super().__init__(module, backend, Numerics(seed=seed))  # a program's random numbers must be the same
         self.override = F64
 
     def evaluate(self, step: Step) -> list[Array]:
@@ -63,7 +63,7 @@ class Lockstep(Emulator):
 
     def __init__(self, module: Module, backend: Backend, numerics: Numerics, precision: Precision, budget: int) -> None:
         super().__init__(module, backend, numerics, precision)
-        self._twin, self._exact = Twin(module, backend), Twin(module, backend)
+        self._twin, self._exact = (Twin(module, backend, numerics.seed) for _ in range(2))
         self._twin.observer = self._set_aside
         self._budget = self._room = budget
         self._waiting: dict[tuple[int, ...], deque[Sequence[Array]]] | None = None

@@ -77,7 +77,9 @@ def _on_all(runner: Runner, module: Module, element: Type, values: np.ndarray) -
         machine = _Sweeper(module, find_backend(runner.backend), runner.numerics)
         with machine.backend.running():
             argument = machine.from_host(values, element)
-            with machine.computing_in(format, runner.numerics if format is None else Numerics()):
+            with machine.computing_in(
+                format, runner.numerics if format is None else Numerics(seed=runner.numerics.seed)
+            ):
                 results = machine.over(module.entry_name(runner.entry), argument)
             return [np.broadcast_to(machine.backend.download(x), values.shape) for x in results]
 

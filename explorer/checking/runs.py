@@ -37,7 +37,9 @@ class Runner:
         """Every tensor that the function returns, with tuples taken apart."""
         function = module.entry_name(self.entry)
         backend = self.cache.backend(self.backend) if self.cache else find_backend(self.backend)
-        machine = Interpreter(module, backend, self.numerics) if format is None else Twin(module, backend)
+        machine = (
+            Interpreter(module, backend, self.numerics) if format is None else Twin(module, backend, self.numerics.seed)
+        )
         machine.override, machine.observer = format, observer
         with backend.running():
             if self.cache and observer is None and self.cache.serves(inputs):

@@ -205,3 +205,13 @@ def test_a_tuple_result_is_measured(backend):
     }""")
     analysis = irlens.analyze(module, 257, precision="bf16", backend=backend)
     assert (analysis.outputs, analysis.output_error) == ([(256,)], pytest.approx(1 / 257))
+
+
+def test_the_f64_run_draws_the_same_random_numbers(backend):
+    module = program(
+        "tensor<f32>",
+        """%zero = stablehlo.constant dense<0.0> : T
+        %shape = stablehlo.constant dense<8> : tensor<1xi64>
+        %y = stablehlo.rng %zero, %x, %shape, distribution = UNIFORM : (T, T, tensor<1xi64>) -> tensor<8xf32>""",
+    )
+    assert irlens.analyze(module, 1, numerics=irlens.Numerics(seed=3), backend=backend).output_error < 2**-23
