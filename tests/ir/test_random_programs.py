@@ -68,11 +68,13 @@ def test_inferred_types_are_the_executed_ones(dialect, run):
 def results_of_jax():
     jax = outside.package("jax")
     client = outside.package("jax.extend.backend").get_backend("cpu")
-    found = []
+    options, found = outside.package("jaxlib.xla_client").CompileOptions(), []
+    # XLA's simplifier changes the result of a dynamic_slice of another when a start must be clamped.
+    options.executable_build_options.debug_options.xla_disable_hlo_passes = "algsimp"
     for program in programs("stablehlo", elements=("f32", "i32", "i8")):
         module, inputs = irlens.parse(program.text(program.values[3::4])), program.inputs()
         assert irlens.verify(module) == []  # invalid IR can crash jaxlib
-        compiled = client.compile_and_load(irlens.to_text(module), client.devices()[:1])
+        compiled = client.compile_and_load(irlens.to_text(module), client.devices()[:1], options)
         found.append((module, inputs, compiled.execute([jax.device_put(x, client.devices()[0]) for x in inputs])))
     return found
 
