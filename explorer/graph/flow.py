@@ -94,7 +94,8 @@ class _Flow:
             item for place, block in enumerate(blocks) for item in self._inside(node, op, block, f"{key}/a{place}")
         ]
         passed_on = {value for block in blocks if _takes_operands(op, block) for value in _used_operands(op, block)}
-        self._connect(node, [value for value in op.operands if value not in passed_on])
+        if not (passed_on and op.dialect == "linalg"):  # there, `outs` that the body ignores only give a shape
+            self._connect(node, [value for value in op.operands if value not in passed_on])
         self._feeds |= {value: _Feed([(node, value)]) for value in op.results}
         if not inner:
             return node

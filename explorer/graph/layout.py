@@ -1,7 +1,7 @@
 """Places a scene with Graphviz."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,6 +10,7 @@ from .scene import Box, Scene, shortened
 
 POINTS_PER_INCH = 72
 BOX_HEIGHT = 26
+LABEL_HEIGHT = 13
 PADDING = 10
 # Text is monospaced, so that its width is known without a font. These match graph.css.
 TITLE_CHARACTER, SMALL_CHARACTER = 7.25, 6.35
@@ -54,7 +55,20 @@ def width_of(box: Box, with_badge: bool) -> float:
     return len(name) * TITLE_CHARACTER + small * SMALL_CHARACTER + 2 * PADDING + extras
 
 
-def digraph_of(scene: Scene, with_badges: bool = False) -> Any:
+def _escaped(text: str) -> str:
+    import graphviz
+
+    escaped: str = graphviz.escape(text.replace("&", "&amp;"))
+    return escaped
+
+
+def _room_for(text: str) -> str:
+    """A blank of the text's size. With no text to measure, Graphviz loads no fonts, and every machine agrees."""
+    size = f'width="{len(text) * SMALL_CHARACTER:.0f}" height="{LABEL_HEIGHT}"'
+    return f'<<table border="0" cellspacing="0" cellpadding="0" {size}><tr><td></td></tr></table>>'
+
+
+def digraph_of(scene: Scene, with_badges: bool = False, label_for: Callable[[str], str] = _escaped) -> Any:
     """Names in it are numbers, and labels are escaped, so that no text from a file is read as DOT."""
     import graphviz  # only when something is drawn, so that programs also run without it
 
@@ -77,27 +91,20 @@ def digraph_of(scene: Scene, with_badges: bool = False) -> Any:
     def fill(target: Any, frame: str) -> None:
         for box in members.get(frame, ()):
             width, height = (f"{size / POINTS_PER_INCH:.3f}" for size in (width_of(box, with_badges), BOX_HEIGHT))
-            target.node(names[box.key], _label(f"{box.title} {box.detail}".strip()), width=width, height=height)
+            target.node(names[box.key], label_for(f"{box.title} {box.detail}".strip()), width=width, height=height)
         for position, group in enumerate(scene.frames.values()):
             if group.group is not None and group.group.key == frame:
                 with target.subgraph(name=f"cluster{position}") as cluster:
-                    cluster.attr(label=_label(f"− {shortened(group.label)}"), margin="9", labeljust="l")
+                    cluster.attr(label=label_for(f"− {shortened(group.label)}"), margin="9", labeljust="l")
                     fill(cluster, group.key)
 
     fill(graph, "")
     for position, arrow in enumerate(scene.arrows):
-        label = _label(f" {arrow.label}") if arrow.label else None
+        label = label_for(f" {arrow.label}") if arrow.label else None
         source, target = names[arrow.source], names[arrow.target]
         is_main_line = int(target[1:]) == int(source[1:]) + 1  # kept straight
         graph.edge(source, target, label, id=str(position), weight="8" if is_main_line else None)
     return graph
-
-
-def _label(text: str) -> str:
-    import graphviz
-
-    escaped: str = graphviz.escape(text.replace("&", "&amp;"))
-    return escaped
 
 
 @lru_cache(maxsize=64)
@@ -109,7 +116,7 @@ def _dot(source: str) -> dict[str, Any]:
 
 
 def lay_out(scene: Scene, with_badges: bool = False) -> Layout:
-    placed = _dot(digraph_of(scene, with_badges).source)
+    placed = _dot(digraph_of(scene, with_badges, _room_for).source)
     _, _, width, height = _numbers(placed["bb"])
 
     def point(text: str) -> Point:

@@ -45,9 +45,8 @@ def status_data(moment: Moment, run: Run | None, runs: Runs) -> dict[str, Any]:
     ]
     if run and run.problem:
         stopped_at = analysis.error.op_id if analysis is not None and analysis.error else None
-        notes.append(
-            {"kind": "error", "text": f"Not run: {run.problem.splitlines()[0]}", "path": moment.path_of(stopped_at)}
-        )
+        reason = "the IR is invalid." if stopped_at in moment.problems else run.problem.splitlines()[0]
+        notes.append({"kind": "error", "text": f"Not run: {reason}", "path": moment.path_of(stopped_at)})
     for finding in run.findings if run else ():
         node = moment.node_of(finding)
         notes.append({"kind": "finding", "text": str(finding), "path": node.path if node else ""})

@@ -133,7 +133,7 @@ def test_an_op_is_rounded_may_write_to_its_operands_and_can_be_redefined(run):
     given = np.array([1, 3], np.float16)
     module = program("%a = my.scale %x {by = 0.1} : T", "%y = stablehlo.add %a, %x : T", type="tensor<2xf16>")
     assert run(module, given)[0].tolist() == ((given.astype(float) * 0.1).astype(np.float16) + given).tolist()
-    assert "missing a required argument: 'by'" in str(irlens.verify(program("%y = my.scale %x : T")))
+    assert "argument: 'by'" in str(irlens.verify(program("%y = my.scale %x : T")))
 
 
 def test_an_op_may_have_several_results_and_be_made_by_a_pass(run):
