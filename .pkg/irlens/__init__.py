@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from . import testing
 from .explorer.analysis import Analysis, Finding, analyze
 from .explorer.checking import check
 from .explorer.graph import draw
@@ -67,6 +68,7 @@ __all__ = [
     "quantize",
     "run",
     "set_precision",
+    "testing",
     "to_text",
     "tune",
     "validate",

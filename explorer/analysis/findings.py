@@ -62,7 +62,8 @@ def find(
             guilty.append((suspect, effect))
     guilty.sort(key=lambda pair: -pair[1].error)
     return [
-        _finding(setup, each, effect, samples[each.record.site][-1], path_of(each.record)) for each, effect in guilty
+        _finding(setup, each, effect, samples[each.record.site][-1], path_of(each.record), len(guilty) > 1)
+        for each, effect in guilty
     ]
 
 
@@ -98,15 +99,18 @@ def _effect_of(setup: Setup, suspect: Suspect, samples: Sequence[Sample], refere
     return effect if effect.nan or effect.infinite else Effect(0.0)
 
 
-def _finding(setup: Setup, suspect: Suspect, effect: Effect, sample: Sample, path: str) -> Finding:
+def _finding(
+    setup: Setup, suspect: Suspect, effect: Effect, sample: Sample, path: str, is_one_of_several: bool
+) -> Finding:
     record, op = suspect.record, suspect.record.op
     cause, remedy = cause_and_remedy(setup, suspect, sample)
+    outcome = consequence(suspect, effect, is_one_of_several)
     location = op.location if op else None
     return Finding(
         kind=suspect.kind,
         op=op.name if op else "argument",
         value=path,
-        sentence=f"{path} = {op.name if op else 'an argument'} {cause} {consequence(suspect, effect)}",
+        sentence=f"{path} = {op.name if op else 'an argument'} {cause} {outcome}",
         remedy=remedy,
         effect=effect.error,
         line=setup.module.line_of(op) if op else None,

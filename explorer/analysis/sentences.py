@@ -28,15 +28,16 @@ def cause_and_remedy(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[st
     return _accumulator(setup, suspect, sample)
 
 
-def consequence(suspect: Suspect, effect: Effect) -> str:
+def consequence(suspect: Suspect, effect: Effect, is_one_of_several: bool) -> str:
+    it = "By itself, it" if is_one_of_several else "It"
     for count, what in ((effect.nan, "NaN"), (effect.infinite, "infinite")):
         if count:
-            return f"It makes {_share(count, effect.size)} results {what}."
+            return f"{it} makes {_share(count, effect.size)} results {what}."
     if effect.zeroed and "overflow" in suspect.kind:
-        return f"No NaN shows it: {_share(effect.zeroed, effect.size)} results silently become zero."
+        return f"{it} leaves no NaN to show it: {_share(effect.zeroed, effect.size)} results silently become zero."
     if effect.error == math.inf:
-        return "It changes the results beyond comparison."
-    return f"It puts an error of {percent(effect.error)} on the results."
+        return f"{it} changes the results beyond comparison."
+    return f"{it} puts an error of {percent(effect.error)} on the results."
 
 
 def _share(count: int, size: int) -> str:
