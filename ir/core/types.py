@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -51,8 +52,7 @@ class IntType(Type):
         """The narrowest standard dtype that holds this type."""
         if not 1 <= self.bits <= 64:
             raise Invalid(f"irlens computes with integers of 1 to 64 bits, not {self}")
-        size = next(size for size in (1, 2, 4, 8) if self.bits <= 8 * size)
-        return np.dtype(bool if self.bits == 1 else f"{'u' if self.is_unsigned else 'i'}{size}")
+        return _standard_dtype(self.bits, self.is_unsigned)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -65,6 +65,12 @@ class IntType(Type):
 
     def __str__(self) -> str:
         return "index" if self.kind == "index" else f"{self.kind}{self.bits}"
+
+
+@cache
+def _standard_dtype(bits: int, is_unsigned: bool) -> np.dtype[Any]:
+    size = next(size for size in (1, 2, 4, 8) if bits <= 8 * size)
+    return np.dtype(bool if bits == 1 else f"{'u' if is_unsigned else 'i'}{size}")
 
 
 @dataclass(frozen=True, slots=True, repr=False)

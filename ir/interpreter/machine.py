@@ -172,13 +172,10 @@ class Interpreter(Machine):
         settled = []
         for x, value in zip(results, view.op.results, strict=True):
             if hasattr(x, "shape"):
-                x = self.xp.asarray(x) if is_exact else self.settle(x, element_of(value.type))
-                if (
-                    isinstance(value.type, ShapedType)
-                    and not self.on_lanes
-                    and not shapes_agree(x.shape, value.type.dims)
-                ):
-                    raise RunError(f"its result is declared as {value.type}, but has the shape {shape_text(x.shape)}")
+                type = value.type
+                x = self.xp.asarray(x) if is_exact else self.settle(x, element_of(type))
+                if isinstance(type, ShapedType) and x.shape != type.dims and not self.on_lanes:
+                    _require_shape(x, type)
             settled.append(x)
         return settled
 
@@ -215,6 +212,11 @@ class Interpreter(Machine):
         spread = [self.xp.broadcast_to(x, shape) for x in arguments]
         rows = [self.run_block(block, [x[..., *position] for x in spread]) for position in np.ndindex(*shape)]
         return [self.xp.stack(column).reshape(shape) for column in zip(*rows, strict=True)]
+
+
+def _require_shape(x: Array, type: ShapedType) -> None:
+    if not shapes_agree(x.shape, type.dims):
+        raise RunError(f"its result is declared as {type}, but has the shape {shape_text(x.shape)}")
 
 
 def _check_with_shapes(view: OpView, operands: Sequence[Array]) -> int:

@@ -12,7 +12,7 @@ from ..cancellation import stop_if_cancelled
 from ..core.attributes import Elements
 from ..core.types import ComplexType, FloatType, IntType, QuantType, Type
 from ..errors import RunError
-from ..limits import enforce
+from ..limits import current_limits, enforce
 from ..numerics import F32, F64, Array, FloatFormat, Numerics, from_storage, to_storage
 
 if TYPE_CHECKING:
@@ -110,6 +110,8 @@ class Arithmetic:
         if isinstance(element, FloatType):
             carrier = self.backend.carrier(element.format, self.numerics)
             return self.backend.upload(from_storage(stored, element.format, carrier))
+        if isinstance(element, IntType):
+            return self.backend.upload(stored.astype(element.carrier, copy=False))
         with self.computing_in(None, self.numerics):
             return self.backend.upload(stored.astype(self.carrier(element), copy=False))
 
@@ -146,7 +148,8 @@ class Arithmetic:
         """Call before making a tensor whose shape comes from values or attributes."""
         if min(shape, default=0) < 0:
             raise RunError(f"the shape {list(shape)} has a negative size")
-        enforce("tensor_bytes", prod(shape) * itemsize, f"a tensor of shape {list(shape)}")
+        if (size := prod(shape) * itemsize) > current_limits().tensor_bytes:
+            enforce("tensor_bytes", size, f"a tensor of shape {list(shape)}")
 
     def ints(self, x: Array) -> tuple[int, ...]:
         """A small array, such as a shape, as Python integers."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..collector import collector_paused
 from ..core.constraints import Invalid, Unranked
 from ..core.editing import substitute
 from ..core.module import Module
@@ -19,6 +20,7 @@ from .rules import Declined, Knowledge, Outcome, Refusal, Rewrite, Rule, RuleBui
 from .sweep import Sweeper
 
 
+@collector_paused()
 def apply_rules(
     module: Module, rules: Sequence[Rule], options: Mapping[str, str] | None = None
 ) -> tuple[Module, list[Rewrite], list[Refusal]]:
