@@ -1,10 +1,12 @@
 """The pass, and its rules that are about no op in particular."""
 
-from ....core.types import TensorType
+from ....core.ops import Op
+from ....core.types import IntType, TensorType, element_of
 from ....dialects import func, stablehlo
 from ....dialects.base import OpView
 from ....dialects.onnx.base import Constant, NoValue, OnnxOp, Return
 from ...builder import Builder
+from ...cleanup import reuse_equal_op
 from ...registry import rule_pass
 from ...rules import Declined, Outcome, RuleBuilder, rule
 from ..decompose import write_out_formula, write_out_reduction
@@ -47,3 +49,17 @@ def leave_other_ops(op: OnnxOp, build: Builder) -> Outcome:
     """An op that has no rule stays in the onnx dialect, and still runs."""
     has_rule = any(isinstance(op, each.target) for each in to_stablehlo.rules if each.target is not OnnxOp)
     return None if has_rule or isinstance(op, NoValue) else Declined(f"irlens has no lowering for {op.op_name}")
+
+
+@to_stablehlo.add
+@rule(Op, exact=True)
+def share_size_arithmetic(op: Op, build: RuleBuilder) -> Outcome:
+    """Where shapes are dynamic, each lowered op works out its sizes afresh, and most of that is the same."""
+    notes, types = build.known.notes, op.result_types
+    if "is dynamic" not in notes:
+        arguments = (value for each in build.known.module.functions.values() for value in next(each.blocks).arguments)
+        notes["is dynamic"] = any(isinstance(each.type, TensorType) and not each.type.is_static for each in arguments)
+    is_sizes = all(
+        isinstance(element_of(type), IntType) and len(getattr(type, "dims", None) or ()) <= 1 for type in types
+    )
+    return reuse_equal_op.apply(op, build) if notes["is dynamic"] and is_sizes and op.dialect != "onnx" else None
