@@ -31,7 +31,7 @@ class Finding:
     op_ids: tuple[int, ...]
 
     def __str__(self) -> str:
-        places = ", ".join(filter(None, [self.source, f"line {self.line}" if self.line else None]))
+        places = ", ".join(filter(None, [self.source, f"IR line {self.line}" if self.line else None]))
         return f"{self.sentence} {self.remedy}" + (f" ({places})" if places else "")
 
     def __repr__(self) -> str:
