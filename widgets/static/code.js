@@ -64,7 +64,7 @@ export class CodeView {
     );
     const line = path ? this.#data.paths.indexOf(path) : -1;
     if (line >= 0 && !inView.includes(path)) this.element.scrollTop = line * LINE_HEIGHT - clientHeight / 3;
-    this.#render();
+    for (const row of this.#rows.children) row.ariaCurrent = path && row.dataset.path === path ? "true" : null;
   }
 
   #render() {

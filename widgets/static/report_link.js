@@ -32,7 +32,8 @@ export function reportLink({ strip, pages, step, overlay }) {
   function select(path) {
     const selection = node(path)?.selection ?? {};
     const way = (selection.crumbs ?? []).map(([key]) => key).filter((key) => key !== `g${selection.key}`);
-    change({ selected: path, _selection: selection, _picture: pictureWith(way) ?? state._picture });
+    const picture = pictureWith(way) ?? state._picture;
+    change({ selected: path, _selection: selection, ...(picture !== state._picture && { _picture: picture }) });
   }
 
   function turnTo(index) {
