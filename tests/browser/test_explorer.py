@@ -99,6 +99,7 @@ def test_stepping_marks_changes_and_the_selection_follows_and_stays_put(show, no
     before = box(widget, "Exp").locator(".body").bounding_box()
     notebook.page.keyboard.press("]")
     expect(widget.locator(".box.selected")).to_contain_text("exponential")
+    widget.locator(".bottom").evaluate("bar => { bar.style.paddingTop = '20px'; }")  # as when progress appears
     notebook.page.wait_for_timeout(400)  # the animation
     after = widget.locator(".box.selected .body").bounding_box()
     assert (after["x"], after["y"]) == (pytest.approx(before["x"], abs=2), pytest.approx(before["y"], abs=2))

@@ -13,6 +13,7 @@ export class Viewport {
   isUserPlaced = false;
   onMove = () => {};
   #watched;
+  #fittedWidth;
 
   constructor() {
     this.sheet = h("div.sheet");
@@ -22,9 +23,11 @@ export class Viewport {
     new ResizeObserver(() => this.#resized()).observe(this.element);
   }
 
+  /** The height changes whenever a progress bar or a finding appears, which must not move what was kept in place. */
   #resized() {
     if (this.isUserPlaced) return this.onMove();
-    this.fit();
+    if (this.#fittedWidth === this.element.clientWidth) this.onMove();
+    else this.fit();
     if (this.#watched?.isConnected) this.bringIntoView(this.#watched);
   }
 
@@ -74,6 +77,7 @@ export class Viewport {
       1.1,
     );
     this.isUserPlaced = whole;
+    this.#fittedWidth = clientWidth;
     this.place((clientWidth - width * scale) / 2, Math.max((clientHeight - height * scale) / 2, 0), scale);
   }
 
