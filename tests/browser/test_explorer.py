@@ -91,8 +91,13 @@ def test_the_first_lesson_shows_the_overflow(browser, lab):
     lesson.close()
 
 
-def test_stepping_marks_changes_and_the_selection_follows_and_stays_put(show, notebook):
+@pytest.mark.parametrize("selection_first", [False, True])
+def test_stepping_marks_changes_and_the_selection_follows_and_stays_put(show, notebook, selection_first):
     widget = show("irlens.explore(softmax(), logits, passes=STABLE, step=1)")
+    # ipywidgets sends changed traits in the order of a set, which differs from kernel to kernel.
+    notebook.python(
+        f"w.get_state = lambda key, get=w.get_state: dict(sorted(get(key).items(), reverse={selection_first}))"
+    )
     expect(widget.locator('.box[data-mark="added"]')).to_have_count(5)
     box(widget, "Exp").click()
     expect(widget.locator(".readout")).to_be_visible()

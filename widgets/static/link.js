@@ -3,12 +3,24 @@
 export function kernelLink(model) {
   const waiting = new Map();
   const listeners = [];
+  const watchers = [];
+  const changed = new Set();
   const viewId = Math.random().toString(36).slice(2);
   let questions = 0;
 
   function listen(event, listener) {
     model.on(event, listener);
     listeners.push([event, listener]);
+  }
+
+  /** One message's changes come in any order, so they are gathered, and watchers run in the order that they began. */
+  function noteChange(name) {
+    changed.add(name);
+    queueMicrotask(() => {
+      const due = watchers.filter(([names]) => names.some((each) => changed.has(each)));
+      changed.clear();
+      for (const [, listener] of due) listener();
+    });
   }
 
   listen("msg:custom", (answer, buffers) => {
@@ -27,7 +39,8 @@ export function kernelLink(model) {
     },
     /** Calls `listener` now, and whenever one of the named values changes. */
     watch(names, listener) {
-      for (const name of names) listen(`change:${name}`, listener);
+      for (const name of names) listen(`change:${name}`, () => noteChange(name));
+      watchers.push([names, listener]);
       listener();
     },
     ask(name, parameters = {}) {
