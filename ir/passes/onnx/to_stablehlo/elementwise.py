@@ -6,19 +6,18 @@ from math import inf
 
 from ....core.ops import Value
 from ....core.schema import SCHEMAS
-from ....core.shapes import broadcast_shapes
-from ....core.types import FloatType, IntType, Shape, Type, f32, f64, index, tensor
-from ....dialects import chlo, shape, stablehlo
+from ....core.types import FloatType, IntType, Type, f32, f64
+from ....dialects import chlo, stablehlo
 from ....dialects.base import OpView
 from ....dialects.onnx.base import axis_in, present, with_size
 from ....dialects.onnx.casts import Cast, DequantizeLinear, LinearQuantization, QuantizeLinear, is_float8
 from ....dialects.onnx.elementwise import Broadcasting, Extreme, IsInf, IsNaN, Mod, Pow
 from ....kernels import functions
 from ....kernels.functions import Function
-from ...builder import Builder
 from ...rules import Declined, Outcome, RuleBuilder, rule
 from .base import to_stablehlo
-from .sizes import compared, constant, converted, filled, product, reshaped, sizes_of, sliced, spread
+from .origins import sizes_of
+from .sizes import broadcast_sizes, compared, constant, converted, filled, product, reshaped, sliced, spread
 
 # CHLO has the functions that StableHLO lacks, such as erf. Where both have one, the later wins.
 BY_FUNCTION: dict[Function, type[OpView]] = {
@@ -39,39 +38,15 @@ _DIRECTIONS = {
 }
 
 
-def broadcast(build: Builder, x: Value, axes: Sequence[int], target: Shape, extents: Value | None) -> Value:
-    result = x.tensor.with_shape(target)
-    if extents is not None:
-        return build(stablehlo.DynamicBroadcastInDim, x, extents, broadcast_dimensions=axes, result=result)
-    return x if x.type == result else build(stablehlo.BroadcastInDim, x, broadcast_dimensions=axes, result=result)
-
-
-def aligned(build: Builder, operands: Sequence[Value]) -> list[Value]:
+def aligned(build: RuleBuilder, operands: Sequence[Value]) -> list[Value]:
     """Broadcast to one shape."""
-    target = broadcast_shapes(*(x.shape for x in operands))
-
-    def is_smaller(x: Value) -> bool:
-        """Whether it cannot be what decides a size: a bias, or a scalar."""
-        pairs = zip(reversed(x.shape), reversed(target), strict=False)
-        return x.rank < len(target) and x.tensor.is_static and all(size in (1, wanted) for size, wanted in pairs)
-
-    deciding = list(dict.fromkeys(x for x in operands if not is_smaller(x)))
-    leader = deciding[0] if len(deciding) == 1 and deciding[0].shape == target else None
-    if set(operands) == {leader}:
-        return list(operands)
-    extents = None
-    if not all(x.tensor.is_static for x in operands):
-        shapes = [build(shape.ShapeOf, x) for x in ([leader] if leader else operands)]
-        extents = shapes[0] if leader else build(shape.Broadcast, shapes, result=tensor([len(target)], index))
-    return [
-        x if x is leader else broadcast(build, x, range(len(target) - x.rank, len(target)), target, extents)
-        for x in operands
-    ]
+    sizes = broadcast_sizes(*(sizes_of(build, x) for x in operands))
+    return [spread(build, x, range(len(sizes) - x.rank, len(sizes)), sizes) for x in operands]
 
 
 @to_stablehlo.add
 @rule(Pow, exact=False)
-def lower_mixed_power(op: Pow, build: Builder) -> Outcome:
+def lower_mixed_power(op: Pow, build: RuleBuilder) -> Outcome:
     """StableHLO's power takes one type, so a base and an exponent that differ meet in a wider one."""
     base, exponent = op.operands
     if base.element == exponent.element:
@@ -86,7 +61,7 @@ def lower_mixed_power(op: Pow, build: Builder) -> Outcome:
 
 @to_stablehlo.add
 @rule(Broadcasting, exact=True)
-def lower_elementwise(op: Broadcasting, build: Builder) -> Outcome:
+def lower_elementwise(op: Broadcasting, build: RuleBuilder) -> Outcome:
     """StableHLO's elementwise ops do not broadcast, so their operands are broadcast first."""
     x, *others = aligned(build, op.operands)
     is_unsigned = isinstance(x.element, IntType) and x.element.is_unsigned
@@ -97,17 +72,17 @@ def lower_elementwise(op: Broadcasting, build: Builder) -> Outcome:
     if op.function is IsNaN.function:
         return compared(build, x, "NE", x)
     if op.function is functions.reciprocal:
-        return build(stablehlo.Divide, filled(build, 1, x.element, sizes_of(x)), x)
+        return build(stablehlo.Divide, filled(build, 1, x.element, sizes_of(build, x)), x)
     if op.function is functions.absolute and is_unsigned:
         return x
     if op.function is functions.sign and is_unsigned:
-        return build(stablehlo.Minimum, x, filled(build, 1, x.element, sizes_of(x)))
+        return build(stablehlo.Minimum, x, filled(build, 1, x.element, sizes_of(build, x)))
     return build(BY_FUNCTION[op.function], x, *others)
 
 
 @to_stablehlo.add
 @rule(IsInf, exact=True)
-def lower_is_inf(op: IsInf, build: Builder) -> Outcome:
+def lower_is_inf(op: IsInf, build: RuleBuilder) -> Outcome:
     """An infinity is what equals one, in a format that has them."""
     has_infinity = isinstance(op.x.element, FloatType) and op.x.element.format.has_infinity
     x = op.x if has_infinity else converted(build, op.x, f32)
@@ -118,7 +93,7 @@ def lower_is_inf(op: IsInf, build: Builder) -> Outcome:
 
 @to_stablehlo.add
 @rule(Mod, exact=False)
-def lower_mod(op: Mod, build: Builder) -> Outcome:
+def lower_mod(op: Mod, build: RuleBuilder) -> Outcome:
     """A remainder has the dividend's sign; adding the divisor to one of the other sign gives it the divisor's."""
     a, b = aligned(build, [op.a, op.b])
     rest = build(stablehlo.Remainder, a, b)
@@ -129,7 +104,7 @@ def lower_mod(op: Mod, build: Builder) -> Outcome:
     return build(stablehlo.Select, is_off, build(stablehlo.Add, rest, b), rest)
 
 
-def _saturated(build: Builder, x: Value, target: Type) -> Value:
+def _saturated(build: RuleBuilder, x: Value, target: Type) -> Value:
     """Clamped to the range of `target`, in a type that holds its bounds."""
     assert isinstance(target, FloatType | IntType)
     low, high = (
@@ -141,22 +116,22 @@ def _saturated(build: Builder, x: Value, target: Type) -> Value:
 
 @to_stablehlo.add
 @rule(Cast, exact=True)
-def lower_cast(op: Cast, build: Builder) -> Outcome:
+def lower_cast(op: Cast, build: RuleBuilder) -> Outcome:
     """StableHLO does not say what a conversion does with a value that is too large, so a saturating Cast clamps."""
     if op.gives_powers_of_two:
         return Declined("StableHLO's convert has no rounding modes, and a Cast to f8E8M0FNU has one")
     return converted(build, _saturated(build, op.input, op.to) if op.saturates else op.input, op.to)
 
 
-def _parameter(op: LinearQuantization, build: Builder, parameter: Value, element: Type) -> Value:
+def _parameter(op: LinearQuantization, build: RuleBuilder, parameter: Value, element: Type) -> Value:
     """A scale or a zero point, in the shape of the op's input."""
-    parameter, sizes = converted(build, parameter, element), sizes_of(op.x)
+    parameter, sizes = converted(build, parameter, element), sizes_of(build, op.x)
     if parameter.tensor.size == 1:
         return spread(build, reshaped(build, parameter, []), [], sizes)
     axis = axis_in(op.x.rank, op.axis)
     if not op.block_size:
         return spread(build, parameter, [axis], sizes)
-    blocks = sizes_of(parameter)[axis]
+    blocks = sizes_of(build, parameter)[axis]
     in_blocks = with_size(sizes, axis, blocks, op.block_size)
     repeated = spread(build, parameter, with_size(range(len(in_blocks)), axis + 1), in_blocks)
     whole = reshaped(build, repeated, with_size(sizes, axis, product(build, [blocks, op.block_size])))

@@ -7,17 +7,17 @@ from ....core.ops import Value
 from ....core.shapes import without
 from ....core.types import TensorType, i64
 from ....dialects import stablehlo
-from ....dialects.onnx.base import axis_in, present, with_size
+from ....dialects.onnx.base import OnnxOp, axis_in, present, with_size
 from ....dialects.onnx.indexing import COMBINERS, ByElement, ByTuple, Gather, Gathering, OneHot, Scattering
-from ....dialects.onnx.slicing import Concat, Pad, Slice, Split, Trilu
+from ....dialects.onnx.slicing import Concat, Pad, Slice, Split, Trilu, positions
 from ....dialects.stablehlo.regions.scatter import Scatter, ScatterDimensions
 from ...builder import Builder
 from ...rules import Declined, Outcome, RuleBuilder, rule
-from ..knowledge import informed
+from ..knowledge import entries_of, informed
 from .base import computed, result_of, to_stablehlo
 from .elementwise import BY_FUNCTION
+from .origins import AxisOf, Broadcast, Size, sizes_in, sizes_of
 from .sizes import (
-    Size,
     combined,
     compared,
     constant,
@@ -27,8 +27,6 @@ from .sizes import (
     filled,
     reshaped,
     size_value,
-    sizes_in,
-    sizes_of,
     sliced,
     spread,
     spread_size,
@@ -36,8 +34,26 @@ from .sizes import (
 
 
 @to_stablehlo.add
+@rule(OnnxOp, exact=True)
+def pick_sizes(op: OnnxOp, build: RuleBuilder) -> Outcome:
+    """What is picked from a shape at known positions is those sizes themselves."""
+    if not isinstance(op, Gather | Slice) or entries_of(build, op.data) is None or op.data.rank != 1:
+        return None
+    sizes, result = sizes_in(build, op.data), result_of(op, build)
+    picked: Sequence[int]
+    if isinstance(op, Gather):
+        picked = informed(op, build).ints_of(op.indices) or ()
+    else:
+        picked = positions(cuts[0], len(sizes)) if (cuts := informed(op, build).known_cuts()) else ()
+    is_shape = any(isinstance(size, AxisOf | Broadcast) for size in sizes)
+    if not (is_shape and picked and result.is_static and all(-len(sizes) <= at < len(sizes) for at in picked)):
+        return None
+    return reshaped(build, extents(build, [sizes[at] for at in picked]), result.static_shape)
+
+
+@to_stablehlo.add
 @rule(Concat, exact=True)
-def lower_concat(op: Concat, build: Builder) -> Outcome:
+def lower_concat(op: Concat, build: RuleBuilder) -> Outcome:
     """Concat is `concatenate`."""
     return build(stablehlo.Concatenate, op.inputs, dimension=axis_in(op.inputs[0].rank, op.axis))
 
@@ -47,7 +63,7 @@ def lower_concat(op: Concat, build: Builder) -> Outcome:
 def lower_split(op: Split, build: RuleBuilder) -> Outcome:
     """Each part is a slice."""
     x, axis, count = op.input, axis_in(op.input.rank, op.axis), len(op.op.results)
-    sizes, lengths = sizes_of(x), sizes_in(build, given) if (given := present(op.split)) else []
+    sizes, lengths = sizes_of(build, x), sizes_in(build, given) if (given := present(op.split)) else []
     if not lengths:
         rounded_up = combined(build, stablehlo.Add, sizes[axis], count - 1)
         lengths = [combined(build, stablehlo.Divide, rounded_up, count)] * count
@@ -59,18 +75,18 @@ def lower_split(op: Split, build: RuleBuilder) -> Outcome:
     return [sliced(build, x, with_size(origin, axis, start), with_size(sizes, axis, end)) for start, end in bounds]
 
 
-def _if_negative(build: Builder, tested: Size, then: Callable[[], Size], otherwise: Size) -> Size:
+def _if_negative(build: RuleBuilder, tested: Size, then: Callable[[], Size], otherwise: Size) -> Size:
     if isinstance(tested, int):
         return then() if tested < 0 else otherwise
     is_negative = compared(build, size_value(build, tested), "LT", 0)
     return build(stablehlo.Select, is_negative, size_value(build, then()), size_value(build, otherwise))
 
 
-def _clamped(build: Builder, low: Size, size: Size, high: Size) -> Size:
+def _clamped(build: RuleBuilder, low: Size, size: Size, high: Size) -> Size:
     return combined(build, stablehlo.Maximum, combined(build, stablehlo.Minimum, size, high), low)
 
 
-def _forward_bound(build: Builder, bound: Size, step: Size, length: Size, lowest: int) -> Size:
+def _forward_bound(build: RuleBuilder, bound: Size, step: Size, length: Size, lowest: int) -> Size:
     """Counted from the start of the axis, or for a backward step from the start of the reversed axis."""
 
     def mirrored() -> Size:
@@ -81,7 +97,7 @@ def _forward_bound(build: Builder, bound: Size, step: Size, length: Size, lowest
     return _if_negative(build, step, mirrored, position)
 
 
-def _facing_forward(build: Builder, x: Value, axis: int, step: Size) -> tuple[Value, Size]:
+def _facing_forward(build: RuleBuilder, x: Value, axis: int, step: Size) -> tuple[Value, Size]:
     if isinstance(step, int):
         return build(stablehlo.Reverse, x, dimensions=[axis]) if step < 0 else x, min(abs(step), i64.max)
     given = size_value(build, step)
@@ -96,7 +112,7 @@ def lower_slice(op: Slice, build: RuleBuilder) -> Outcome:
     """StableHLO's slices take neither negative nor out-of-range bounds, and go backward only after a `reverse`."""
     if (axes := informed(op, build).known_axes()) is None:
         return computed("axes")
-    x, limits = op.data, sizes_of(op.data)
+    x, limits = op.data, sizes_of(build, op.data)
     starts: list[Size] = [0] * x.rank
     strides: list[Size] = [1] * x.rank
     steps = sizes_in(build, given) if (given := present(op.steps)) else []
@@ -130,7 +146,7 @@ def lower_pad(op: Pad, build: RuleBuilder) -> Outcome:
 @rule(Trilu, exact=True)
 def lower_trilu(op: Trilu, build: RuleBuilder) -> Outcome:
     """A triangle keeps the elements whose column less their row is on one side of k."""
-    x, sizes = op.input, sizes_of(op.input)
+    x, sizes = op.input, sizes_of(build, op.input)
     above = build(stablehlo.Subtract, counting(build, x.rank - 1, sizes), counting(build, x.rank - 2, sizes))
     diagonal = spread_size(build, sizes_in(build, k)[0] if (k := present(op.k)) else 0, i64, sizes)
     is_kept = compared(build, above, "GE" if op.upper else "LE", diagonal)
@@ -139,7 +155,7 @@ def lower_trilu(op: Trilu, build: RuleBuilder) -> Outcome:
 
 def _wrapped(build: RuleBuilder, given: Value, lengths: Sequence[Size]) -> Value:
     """Indices as i64 that count from the start. There is one length, or one for each entry of their last axis."""
-    indices, sizes, known = converted(build, given, i64), sizes_of(given), build.constant(given)
+    indices, sizes, known = converted(build, given, i64), sizes_of(build, given), build.constant(given)
     if known is not None and (known.array >= 0).all():
         return indices
     if len(lengths) == 1:
@@ -152,7 +168,7 @@ def _wrapped(build: RuleBuilder, given: Value, lengths: Sequence[Size]) -> Value
 
 def _coordinates(op: Gathering | Scattering, build: RuleBuilder) -> Value | None:
     """A last axis that holds the leading coordinates of each element or slice that is picked."""
-    lengths, sizes = sizes_of(op.data), sizes_of(op.indices)
+    lengths, sizes = sizes_of(build, op.data), sizes_of(build, op.indices)
     if isinstance(op, ByElement):
         axis = axis_in(op.data.rank, op.axis)
         given = reshaped(build, _wrapped(build, op.indices, [lengths[axis]]), [*sizes, 1])
@@ -166,8 +182,10 @@ def _coordinates(op: Gathering | Scattering, build: RuleBuilder) -> Value | None
     return given if len(parts) == 1 else build(stablehlo.Concatenate, parts, dimension=given.rank - 1)
 
 
-def _gather(build: Builder, x: Value, indices: Value, numbers: stablehlo.GatherDimensions, result: TensorType) -> Value:
-    sizes = [1 if axis in numbers.collapsed_slice_dims else size for axis, size in enumerate(sizes_of(x))]
+def _gather(
+    build: RuleBuilder, x: Value, indices: Value, numbers: stablehlo.GatherDimensions, result: TensorType
+) -> Value:
+    sizes = [1 if axis in numbers.collapsed_slice_dims else size for axis, size in enumerate(sizes_of(build, x))]
     if all(isinstance(size, int) for size in sizes):
         return build(stablehlo.Gather, x, indices, dimension_numbers=numbers, slice_sizes=sizes, result=result)
     return build(stablehlo.DynamicGather, x, indices, extents(build, sizes), dimension_numbers=numbers, result=result)
@@ -181,7 +199,7 @@ def lower_gather(op: Gathering, build: RuleBuilder) -> Outcome:
     picked: tuple[int, ...]
     if isinstance(op, Gather):
         axis = axis_in(x.rank, op.axis)
-        indices: Value | None = _wrapped(build, op.indices, [sizes_of(x)[axis]])
+        indices: Value | None = _wrapped(build, op.indices, [sizes_of(build, x)[axis]])
         picked, vector_axis = (axis,), op.indices.rank
         offsets = without(range(result.rank), range(axis, axis + vector_axis))
     elif (indices := _coordinates(op, build)) is not None:
@@ -216,7 +234,7 @@ def lower_scatter(op: Scattering, build: RuleBuilder) -> Outcome:
 @rule(OneHot, exact=True)
 def lower_one_hot(op: OneHot, build: RuleBuilder) -> Outcome:
     """One-hot is on where the index equals the position along the new axis."""
-    axis, sizes = axis_in(op.indices.rank + 1, op.axis), sizes_of(op.indices)
+    axis, sizes = axis_in(op.indices.rank + 1, op.axis), sizes_of(build, op.indices)
     (depth,) = [known] if (known := result_of(op, build).shape[axis]) is not None else sizes_in(build, op.depth)
     sizes.insert(axis, depth)
     chosen = spread(build, _wrapped(build, op.indices, [depth]), without(range(len(sizes)), [axis]), sizes)

@@ -5,14 +5,14 @@ from ....core.shapes import is_unique, without
 from ....dialects import stablehlo
 from ....dialects.onnx.products import Einsum, Label, MatMul
 from ....kernels import functions
-from ...builder import Builder
-from ...rules import Declined, Outcome, rule
+from ...rules import Declined, Outcome, RuleBuilder, rule
 from .base import to_stablehlo
+from .origins import sizes_of
 from .reductions import reduced
-from .sizes import broadcast_sizes, sizes_of, spread
+from .sizes import broadcast_sizes, spread
 
 
-def _dot(build: Builder, a: Value, b: Value, dimensions: stablehlo.DotDimensions) -> Value:
+def _dot(build: RuleBuilder, a: Value, b: Value, dimensions: stablehlo.DotDimensions) -> Value:
     batch, inner = dimensions.lhs_batching_dimensions, dimensions.lhs_contracting_dimensions
     rows = without(a.shape, [*batch, *inner])
     columns = without(b.shape, [*dimensions.rhs_batching_dimensions, *dimensions.rhs_contracting_dimensions])
@@ -22,20 +22,20 @@ def _dot(build: Builder, a: Value, b: Value, dimensions: stablehlo.DotDimensions
 
 @to_stablehlo.add
 @rule(MatMul, exact=False)
-def lower_matmul(op: MatMul, build: Builder) -> Outcome:
+def lower_matmul(op: MatMul, build: RuleBuilder) -> Outcome:
     """MatMul is `dot_general`, whose batch axes do not broadcast. A single matrix on the right needs none."""
     a, b = op.a, op.b
     if b.rank <= 2 or a.rank == 1:
         return _dot(build, a, b, stablehlo.DotDimensions((), (), (a.rank - 1,), (max(b.rank - 2, 0),)))
-    batch = broadcast_sizes(build, sizes_of(a)[:-2], sizes_of(b)[:-2])
+    batch = broadcast_sizes(sizes_of(build, a)[:-2], sizes_of(build, b)[:-2])
     rank, axes = len(batch) + 2, tuple(range(len(batch)))
-    a, b = (spread(build, x, range(rank - x.rank, rank), [*batch, *sizes_of(x)[-2:]]) for x in (a, b))
+    a, b = (spread(build, x, range(rank - x.rank, rank), [*batch, *sizes_of(build, x)[-2:]]) for x in (a, b))
     return _dot(build, a, b, stablehlo.DotDimensions(axes, axes, (rank - 1,), (rank - 2,)))
 
 
 @to_stablehlo.add
 @rule(Einsum, exact=False)
-def lower_einsum(op: Einsum, build: Builder) -> Outcome:
+def lower_einsum(op: Einsum, build: RuleBuilder) -> Outcome:
     """An Einsum is a `dot_general` for each further operand, a sum over what is left, and a transpose."""
     operands, result = op.labels([x.rank for x in op.inputs])
     if not all(map(is_unique, operands)):
@@ -50,13 +50,15 @@ def lower_einsum(op: Einsum, build: Builder) -> Outcome:
 
 
 def _contracted(
-    build: Builder, pair: tuple[Value, Value], labels: tuple[list[Label], list[Label]], needed: set[Label]
+    build: RuleBuilder, pair: tuple[Value, Value], labels: tuple[list[Label], list[Label]], needed: set[Label]
 ) -> tuple[Value, list[Label]]:
     shared = [label for label in labels[0] if label in labels[1]]
-    left, right = ([sizes_of(x)[own.index(label)] for label in shared] for x, own in zip(pair, labels, strict=True))
-    sizes = dict(zip(shared, broadcast_sizes(build, left, right), strict=True))
+    left, right = (
+        [sizes_of(build, x)[own.index(label)] for label in shared] for x, own in zip(pair, labels, strict=True)
+    )
+    sizes = dict(zip(shared, broadcast_sizes(left, right), strict=True))
     a, b = (
-        spread(build, x, range(x.rank), [*map(sizes.get, own, sizes_of(x))])
+        spread(build, x, range(x.rank), [*map(sizes.get, own, sizes_of(build, x))])
         for x, own in zip(pair, labels, strict=True)
     )
     batch, inner = ([label for label in shared if (label in needed) == is_kept] for is_kept in (True, False))

@@ -1,27 +1,27 @@
 """Lowers reductions, and Softmax."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from ....core.attributes import IntAttr
 from ....core.ops import Value
 from ....core.shapes import without
-from ....core.types import FloatType, Type, f32, f64, i64, index
-from ....dialects import arith, shape, stablehlo
+from ....core.types import FloatType, Type, f32, f64, i64
+from ....dialects import shape, stablehlo
 from ....dialects.onnx.base import axis_in, with_size
 from ....dialects.onnx.reductions import ArgExtreme, ReduceMean, Reduction, SimpleReduction, Softmax
 from ....dialects.stablehlo.regions.reduce import applying
 from ....kernels import functions
 from ....kernels.functions import Function
 from ....kernels.reductions import identity_of
-from ...builder import Builder
 from ...rules import Outcome, RuleBuilder, rule
 from ..knowledge import informed
 from .base import computed, to_stablehlo
-from .elementwise import BY_FUNCTION, broadcast
-from .sizes import compared, constant, converted, counting, filled, product, reshaped, sizes_of, spread, spread_size
+from .elementwise import BY_FUNCTION
+from .origins import sizes_of
+from .sizes import compared, constant, converted, counting, filled, product, reshaped, spread, spread_size
 
 
-def reduced(build: Builder, x: Value, combiner: Function, axes: Sequence[int]) -> Value:
+def reduced(build: RuleBuilder, x: Value, combiner: Function, axes: Sequence[int]) -> Value:
     start = constant(build, identity_of(combiner, x.element), x.element)
     body = applying(BY_FUNCTION[combiner].op_name, x.element)
     return build(stablehlo.Reduce, [x], [start], dimensions=axes, body=body)
@@ -34,14 +34,17 @@ def averaging_type(element: Type) -> Type:
 
 @to_stablehlo.add
 @rule(Softmax, exact=False)
-def softmax_directly(softmax: Softmax, build: Builder) -> Outcome:
+def softmax_directly(softmax: Softmax, build: RuleBuilder) -> Outcome:
     """Softmax is exp(x) / sum(exp(x)), as onnx-mlir lowers it. No maximum is subtracted, so exp can overflow."""
     x = softmax.input
     axis = axis_in(x.rank, softmax.axis)
     exponentials = build(stablehlo.Exponential, x)
     total = reduced(build, exponentials, functions.add, [axis])
-    extents = None if x.tensor.is_static else build(shape.ShapeOf, x)
-    totals = broadcast(build, total, without(range(x.rank), [axis]), x.shape, extents)
+    spreading: dict[str, Any] = {"broadcast_dimensions": without(range(x.rank), [axis]), "result": x.type}
+    if x.tensor.is_static:
+        totals = build(stablehlo.BroadcastInDim, total, **spreading)
+    else:
+        totals = build(stablehlo.DynamicBroadcastInDim, total, build(shape.ShapeOf, x), **spreading)
     return build(stablehlo.Divide, exponentials, totals)
 
 
@@ -64,8 +67,8 @@ def lower_mean(op: ReduceMean, build: RuleBuilder) -> Outcome:
     if not axes:
         return x
     total = reduced(build, converted(build, x, averaging_type(x.element)), functions.add, axes)
-    count = product(build, [sizes_of(x)[axis] for axis in axes])
-    mean = build(stablehlo.Divide, total, spread_size(build, count, total.element, sizes_of(total)))
+    count = product(build, [sizes_of(build, x)[axis] for axis in axes])
+    mean = build(stablehlo.Divide, total, spread_size(build, count, total.element, sizes_of(build, total)))
     return _with_kept_axes(op, build, converted(build, mean, x.element), axes)
 
 
@@ -78,29 +81,16 @@ def _axes_of(op: Reduction, build: RuleBuilder) -> list[int] | None:
     return [axis for axis, size in enumerate(op.result.shape) if size == 1]
 
 
-def _with_kept_axes(op: Reduction, build: Builder, result: Value, axes: Sequence[int]) -> Value:
-    def size_constant(value: int) -> Value:
-        return build(arith.Constant, value=IntAttr(value, index))
-
-    if not op.keepdims:
-        return result
-    kept = op.data.tensor.with_shape(op.result_shape(op.data.shape, axes))
-    if kept.is_static:
-        return build(stablehlo.Reshape, result, result=kept)
-    extents = build(shape.ShapeOf, op.data)
-    sizes = [
-        build(shape.GetExtent, extents, size_constant(axis)) if size is None else size_constant(size)
-        for axis, size in enumerate(kept.shape)
-    ]
-    target = build(shape.ToExtentTensor, build(shape.FromExtents, sizes), result=extents.type)
-    return build(stablehlo.DynamicReshape, result, target, result=kept)
+def _with_kept_axes(op: Reduction, build: RuleBuilder, result: Value, axes: Sequence[int]) -> Value:
+    sizes = [1 if axis in axes else size for axis, size in enumerate(sizes_of(build, op.data))]
+    return reshaped(build, result, sizes) if op.keepdims else result
 
 
 @to_stablehlo.add
 @rule(ArgExtreme, exact=True)
-def lower_arg_extreme(op: ArgExtreme, build: Builder) -> Outcome:
+def lower_arg_extreme(op: ArgExtreme, build: RuleBuilder) -> Outcome:
     """The first extreme is at the least of the positions that hold the extreme value, or NaN."""
-    x, axis, sizes = op.data, axis_in(op.data.rank, op.axis), sizes_of(op.data)
+    x, axis, sizes = op.data, axis_in(op.data.rank, op.axis), sizes_of(build, op.data)
     extreme = reduced(build, x, functions.maximum if op.largest else functions.minimum, [axis])
     is_extreme = compared(build, x, "EQ", spread(build, extreme, without(range(x.rank), [axis]), sizes))
     if isinstance(x.element, FloatType):

@@ -11,13 +11,12 @@ from ....dialects.onnx.base import NONE, NoValue, axes_in, present
 from ....dialects.onnx.blocks import BlockShuffle, DepthToSpace
 from ....dialects.onnx.creation import ConstantOfShape, Range
 from ....kernels import functions
-from ...builder import Builder
 from ...rules import Declined, Outcome, RuleBuilder, rule
 from ..knowledge import informed
 from .base import computed, result_of, to_stablehlo
+from .origins import AxisOf, Broadcast, Size, sizes_in, sizes_of
 from .reductions import averaging_type, reduced
 from .sizes import (
-    Size,
     broadcast_sizes,
     combined,
     compared,
@@ -26,10 +25,9 @@ from .sizes import (
     extents,
     filled,
     product,
+    quotient,
     reshaped,
     size_value,
-    sizes_in,
-    sizes_of,
     spread,
     spread_size,
 )
@@ -41,16 +39,16 @@ def _sharpened(sizes: list[Size], result: TensorType) -> list[Size]:
 
 @to_stablehlo.add
 @rule(onnx.ShapeQuery, exact=True)
-def lower_shape(op: onnx.ShapeQuery, build: Builder) -> Outcome:
+def lower_shape(op: onnx.ShapeQuery, build: RuleBuilder) -> Outcome:
     """A shape is a constant for each static size and `get_dimension_size` for each other."""
-    return extents(build, [sizes_of(op.data)[axis] for axis in op.axes(op.data.rank)])
+    return extents(build, [sizes_of(build, op.data)[axis] for axis in op.axes(op.data.rank)])
 
 
 @to_stablehlo.add
 @rule(onnx.Size, exact=True)
-def lower_size(op: onnx.Size, build: Builder) -> Outcome:
+def lower_size(op: onnx.Size, build: RuleBuilder) -> Outcome:
     """The number of elements is the product of the sizes."""
-    return reshaped(build, size_value(build, product(build, sizes_of(op.data))), [])
+    return reshaped(build, size_value(build, product(build, sizes_of(build, op.data))), [])
 
 
 @to_stablehlo.add
@@ -79,7 +77,7 @@ def lower_range(op: Range, build: RuleBuilder) -> Outcome:
 
 @to_stablehlo.add
 @rule(onnx.Identity, exact=True)
-def lower_identity(op: onnx.Identity, build: Builder) -> Outcome:
+def lower_identity(op: onnx.Identity, build: RuleBuilder) -> Outcome:
     """Identity is its operand."""
     return op.input
 
@@ -91,7 +89,7 @@ def lower_dropout(op: onnx.Dropout, build: RuleBuilder) -> Outcome:
     if (mode := present(op.training_mode)) and ((known := build.constant(mode)) is None or known.array.any()):
         return Declined("it may be in training mode")
     masks = [
-        build(NoValue, value=True) if mask.type == NONE else filled(build, 1, i1, sizes_of(op.data))
+        build(NoValue, value=True) if mask.type == NONE else filled(build, 1, i1, sizes_of(build, op.data))
         for mask in op.op.results[1:]
     ]
     return [op.data, *masks]
@@ -101,7 +99,7 @@ def lower_dropout(op: onnx.Dropout, build: RuleBuilder) -> Outcome:
 @rule(onnx.Reshaping, exact=True)
 def lower_reshaping(op: onnx.Reshaping, build: RuleBuilder) -> Outcome:
     """Reshape, Flatten, Squeeze and Unsqueeze are `reshape`, or `dynamic_reshape` once their sizes are spelled out."""
-    x, sizes, result = op.data, sizes_of(op.data), result_of(op, build)
+    x, sizes, result = op.data, sizes_of(build, op.data), result_of(op, build)
     if result.is_static:
         return reshaped(build, x, result.static_shape)
     if isinstance(op, onnx.Reshape):
@@ -118,19 +116,26 @@ def lower_reshaping(op: onnx.Reshaping, build: RuleBuilder) -> Outcome:
     return reshaped(build, x, sizes)
 
 
+def _is_a_length(size: Size) -> bool:
+    """Whether it cannot turn out to be -1."""
+    return all(isinstance(part, int | AxisOf) for part in Broadcast.parts_of(size))
+
+
 def _spelled_out(op: onnx.Reshape, build: RuleBuilder, rank: int) -> Value:
     """Its shape, with the size that each 0 copies and the one that a -1 stands for."""
-    sizes, known = sizes_of(op.data), informed(op, build).ints_of(op.shape)
-    if known is not None:
-        target = [sizes[axis] if size == 0 and not op.allowzero else size for axis, size in enumerate(known)]
-        if -1 in known:
-            taken = product(build, without(target, [known.index(-1)]))
-            target[known.index(-1)] = combined(build, stablehlo.Divide, product(build, sizes), taken)
-        return extents(build, target)
-    shape = reshaped(build, op.shape, [rank])
-    if not op.allowzero:
-        copied = extents(build, [*sizes, *[0] * rank][:rank])
-        shape = build(stablehlo.Select, compared(build, shape, "EQ", 0), copied, shape)
+    sizes, given = sizes_of(build, op.data), sizes_in(build, op.shape)
+    target = list(given)
+    for axis, (size, copied) in enumerate(zip(given, () if op.allowzero else sizes, strict=False)):
+        if isinstance(size, int):
+            target[axis] = size or copied
+        elif size != copied:
+            entry = size_value(build, size)
+            target[axis] = build(stablehlo.Select, compared(build, entry, "EQ", 0), size_value(build, copied), entry)
+    if -1 in given:
+        target[given.index(-1)] = quotient(build, sizes, without(target, [given.index(-1)]))
+    shape = extents(build, target)
+    if -1 in given or all(size in sizes or _is_a_length(size) for size in given):
+        return shape
     others = build(stablehlo.Abs, reshaped(build, reduced(build, shape, functions.multiply, [0]), [1]))
     rest = combined(build, stablehlo.Divide, product(build, sizes), combined(build, stablehlo.Maximum, others, 1))
     return build(stablehlo.Select, compared(build, shape, "EQ", -1), spread_size(build, rest, i64, [rank]), shape)
@@ -138,7 +143,7 @@ def _spelled_out(op: onnx.Reshape, build: RuleBuilder, rank: int) -> Value:
 
 @to_stablehlo.add
 @rule(onnx.Transpose, exact=True)
-def lower_transpose(op: onnx.Transpose, build: Builder) -> Outcome:
+def lower_transpose(op: onnx.Transpose, build: RuleBuilder) -> Outcome:
     """A transpose is the same in both dialects."""
     return build(stablehlo.Transpose, op.data, permutation=op.order(op.data.rank))
 
@@ -148,7 +153,7 @@ def lower_transpose(op: onnx.Transpose, build: Builder) -> Outcome:
 def lower_expand(op: onnx.Expand, build: RuleBuilder) -> Outcome:
     """Expand broadcasts both ways: a 1 in its shape leaves the input's size."""
     x, result = op.input, result_of(op, build)
-    sizes = result.static_shape if result.is_static else broadcast_sizes(build, sizes_of(x), sizes_in(build, op.shape))
+    sizes = result.static_shape if result.is_static else broadcast_sizes(sizes_of(build, x), sizes_in(build, op.shape))
     return spread(build, x, range(len(sizes) - x.rank, len(sizes)), sizes)
 
 
@@ -156,16 +161,16 @@ def lower_expand(op: onnx.Expand, build: RuleBuilder) -> Outcome:
 @rule(onnx.Tile, exact=True)
 def lower_tile(op: onnx.Tile, build: RuleBuilder) -> Outcome:
     """Tiling broadcasts along a new axis before each old one, and merges the two."""
-    pairs = list(zip(sizes_in(build, op.repeats), sizes_of(op.input), strict=True))
+    pairs = list(zip(sizes_in(build, op.repeats), sizes_of(build, op.input), strict=True))
     repeated = spread(build, op.input, range(1, 2 * len(pairs), 2), [size for pair in pairs for size in pair])
     return reshaped(build, repeated, [product(build, pair) for pair in pairs])
 
 
 @to_stablehlo.add
 @rule(BlockShuffle, exact=True)
-def lower_block_shuffle(op: BlockShuffle, build: Builder) -> Outcome:
+def lower_block_shuffle(op: BlockShuffle, build: RuleBuilder) -> Outcome:
     """Trading depth for space splits axes, transposes, and merges them again."""
-    (batch, depth, *space), block = sizes_of(op.input), op.blocksize
+    (batch, depth, *space), block = sizes_of(build, op.input), op.blocksize
     if isinstance(op, DepthToSpace):
         depth = combined(build, stablehlo.Divide, depth, block**2)
         split = [[batch, depth, space[0], block, space[1], block][axis] for axis in op.depth_order]

@@ -1,39 +1,18 @@
 """Shapes that are partly known now and partly computed when the program runs."""
 
 import operator
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import reduce
-from typing import TypeAlias
 
 from ....core.attributes import Elements
-from ....core.constraints import Unranked
 from ....core.ops import Value
 from ....core.types import TensorType, Type, i64, tensor
 from ....dialects import stablehlo
 from ....dialects.base import OpView
-from ....dialects.onnx.base import length_of
-from ...builder import Builder
 from ...rules import RuleBuilder
-from ..knowledge import entries_of
+from .origins import AxisOf, Broadcast, EntryOf, Size, sizes_of, vector_holding
 
-
-@dataclass(frozen=True)
-class AxisOf:
-    """A dynamic size, which costs no op until it is used."""
-
-    value: Value
-    axis: int
-
-
-@dataclass(frozen=True)
-class EntryOf:
-    vector: Value
-    position: int
-
-
-# A `Value` here is a tensor<1xi64>.
-Size: TypeAlias = int | AxisOf | EntryOf | Value
 _ON_INTEGERS: dict[type[OpView], Callable[[int, int], int]] = {
     stablehlo.Add: operator.add,
     stablehlo.Subtract: operator.sub,
@@ -50,43 +29,37 @@ _NEUTRAL: dict[type[OpView], int] = {
 }
 
 
-def constant(build: Builder, value: float | Sequence[int], element: Type, shape: Sequence[int] = ()) -> Value:
+def constant(build: RuleBuilder, value: float | Sequence[int], element: Type, shape: Sequence[int] = ()) -> Value:
     return build(stablehlo.Constant, value=Elements.of(value, tensor(shape, element)))
 
 
-def converted(build: Builder, x: Value, element: Type) -> Value:
+def converted(build: RuleBuilder, x: Value, element: Type) -> Value:
     return x if x.element == element else build(stablehlo.Convert, x, result=x.tensor.with_element(element))
 
 
-def sizes_of(x: Value) -> list[Size]:
-    return [AxisOf(x, axis) if size is None else size for axis, size in enumerate(x.shape)]
-
-
-def sizes_in(build: RuleBuilder, vector: Value) -> list[Size]:
-    """The entries of an operand such as a shape."""
-    if (count := length_of(vector)) is None:
-        raise Unranked(f"the length of {vector.name} is not known")
-    known = build.constant(vector)
-    entries = known.array.reshape(-1).tolist() if known else entries_of(build, vector) or [None] * count
-    return [EntryOf(vector, position) if entry is None else entry for position, entry in enumerate(entries)]
-
-
-def size_value(build: Builder, size: Size) -> Value:
+def size_value(build: RuleBuilder, size: Size) -> Value:
     if isinstance(size, int):
         return constant(build, size, i64, [1])
+    if (vector := vector_holding(build, [size])) is not None:
+        return vector
     if isinstance(size, AxisOf):
         read = build(stablehlo.GetDimensionSize, size.value, dimension=size.axis)
         return reshaped(build, converted(build, read, i64), [1])
     if isinstance(size, EntryOf):
         vector = reshaped(build, converted(build, size.vector, i64), [size.vector.tensor.size or 0])
         return sliced(build, vector, [size.position], [size.position + 1])
+    if isinstance(size, Broadcast):
+        values = [size_value(build, each) for each in size.sizes]
+        return reduce(lambda a, b: build(stablehlo.Select, compared(build, a, "EQ", 1), b, a), values)
     return size
 
 
-def extents(build: Builder, sizes: Sequence[Size]) -> Value:
+def extents(build: RuleBuilder, sizes: Sequence[Size]) -> Value:
     """As one vector."""
     if (static := _static(sizes)) is not None:
         return constant(build, static, i64, [len(sizes)])
+    if (vector := vector_holding(build, sizes)) is not None:
+        return vector
     values = [size_value(build, size) for size in sizes]
     return values[0] if len(values) == 1 else build(stablehlo.Concatenate, values, dimension=0)
 
@@ -100,37 +73,43 @@ def type_with(sizes: Sequence[Size], element: Type) -> TensorType:
     return tensor([size if isinstance(size, int) else None for size in sizes], element)
 
 
-def combined(build: Builder, definition: type[OpView], a: Size, b: Size) -> Size:
+def combined(build: RuleBuilder, definition: type[OpView], a: Size, b: Size) -> Size:
     if isinstance(a, int) and isinstance(b, int):
         return _ON_INTEGERS[definition](a, b)
     return a if b == _NEUTRAL.get(definition) else build(definition, size_value(build, a), size_value(build, b))
 
 
-def product(build: Builder, sizes: Sequence[Size]) -> Size:
+def product(build: RuleBuilder, sizes: Sequence[Size]) -> Size:
     dynamic_first = sorted(sizes, key=lambda size: isinstance(size, int))
     return reduce(lambda a, b: combined(build, stablehlo.Multiply, a, b), dynamic_first) if sizes else 1
 
 
-def broadcast_sizes(build: Builder, left: Sequence[Size], right: Sequence[Size]) -> list[Size]:
+def quotient(build: RuleBuilder, sizes: Sequence[Size], divisors: Sequence[Size]) -> Size:
+    """Of their products. A dynamic size that both have cancels."""
+    above, below = Counter(sizes), Counter(divisors)
+    dividend, divisor = (product(build, [*left.elements()]) for left in (above - below, below - above))
+    return combined(build, stablehlo.Divide, dividend, combined(build, stablehlo.Maximum, divisor, 1))
+
+
+def broadcast_sizes(*shapes: Sequence[Size]) -> list[Size]:
+    """Whatever has another size than these must be `spread` to them, which checks that it can be."""
+
     def either(a: Size, b: Size) -> Size:
-        if a == 1 or a == b or (isinstance(b, int) and b != 1):
+        if a == 1 or (isinstance(b, int) and b != 1) or {*Broadcast.parts_of(a)} < {*Broadcast.parts_of(b)}:
             return b
-        if b == 1 or isinstance(a, int):
-            return a
-        first = size_value(build, a)
-        return build(stablehlo.Select, compared(build, first, "EQ", 1), size_value(build, b), first)
+        return a if b == 1 or isinstance(a, int) else Broadcast.of(a, b)
 
-    rank = max(len(left), len(right))
+    rank = max(map(len, shapes))
     padding: list[Size] = [1] * rank
-    return [*map(either, [*padding[len(left) :], *left], [*padding[len(right) :], *right])]
+    return [reduce(either, sizes) for sizes in zip(*([*padding[len(each) :], *each] for each in shapes), strict=True)]
 
 
-def compared(build: Builder, x: Value, direction: str, other: Value | float) -> Value:
-    operand = other if isinstance(other, Value) else filled(build, other, x.element, sizes_of(x))
+def compared(build: RuleBuilder, x: Value, direction: str, other: Value | float) -> Value:
+    operand = other if isinstance(other, Value) else filled(build, other, x.element, sizes_of(build, x))
     return build(stablehlo.Compare, x, operand, comparison_direction=direction)
 
 
-def filled(build: Builder, value: float, element: Type, sizes: Sequence[Size]) -> Value:
+def filled(build: RuleBuilder, value: float, element: Type, sizes: Sequence[Size]) -> Value:
     static = _static(sizes)
     return (
         spread(build, constant(build, value, element), [], sizes)
@@ -139,33 +118,33 @@ def filled(build: Builder, value: float, element: Type, sizes: Sequence[Size]) -
     )
 
 
-def spread_size(build: Builder, size: Size, element: Type, sizes: Sequence[Size]) -> Value:
+def spread_size(build: RuleBuilder, size: Size, element: Type, sizes: Sequence[Size]) -> Value:
     """A tensor that holds `size` everywhere."""
     if isinstance(size, int):
         return filled(build, size, element, sizes)
     return spread(build, converted(build, reshaped(build, size_value(build, size), []), element), [], sizes)
 
 
-def spread(build: Builder, x: Value, axes: Sequence[int], sizes: Sequence[Size]) -> Value:
+def spread(build: RuleBuilder, x: Value, axes: Sequence[int], sizes: Sequence[Size]) -> Value:
     """`x` broadcast to `sizes`, with its own axes at `axes`."""
     result = type_with(sizes, x.element)
-    if sizes_of(x) == list(sizes) and list(axes) == list(range(x.rank)):
+    if sizes_of(build, x) == list(sizes) and list(axes) == list(range(x.rank)):
         return x
     if result.is_static and x.tensor.is_static:
         return build(stablehlo.BroadcastInDim, x, broadcast_dimensions=axes, result=result)
     return build(stablehlo.DynamicBroadcastInDim, x, extents(build, sizes), broadcast_dimensions=axes, result=result)
 
 
-def reshaped(build: Builder, x: Value, sizes: Sequence[Size]) -> Value:
+def reshaped(build: RuleBuilder, x: Value, sizes: Sequence[Size]) -> Value:
     result = type_with(sizes, x.element)
-    if sizes_of(x) == list(sizes):
+    if sizes_of(build, x) == list(sizes):
         return x
     if result.is_static:
         return build(stablehlo.Reshape, x, result=result)
     return build(stablehlo.DynamicReshape, x, extents(build, sizes), result=result)
 
 
-def counting(build: Builder, axis: int, sizes: Sequence[Size], element: Type = i64) -> Value:
+def counting(build: RuleBuilder, axis: int, sizes: Sequence[Size], element: Type = i64) -> Value:
     result = type_with(sizes, element)
     if result.is_static:
         return build(stablehlo.Iota, iota_dimension=axis, result=result)
@@ -173,11 +152,11 @@ def counting(build: Builder, axis: int, sizes: Sequence[Size], element: Type = i
 
 
 def sliced(
-    build: Builder, x: Value, starts: Sequence[Size], limits: Sequence[Size], steps: Sequence[Size] | None = None
+    build: RuleBuilder, x: Value, starts: Sequence[Size], limits: Sequence[Size], steps: Sequence[Size] | None = None
 ) -> Value:
     bounds = starts, limits, steps or [1] * x.rank
     first, last, strides = map(_static, bounds)
-    if list(limits) == sizes_of(x) and first == [0] * x.rank and strides == [1] * x.rank:
+    if list(limits) == sizes_of(build, x) and first == [0] * x.rank and strides == [1] * x.rank:
         return x
     if first is not None and last is not None and strides is not None:
         return build(stablehlo.Slice, x, start_indices=first, limit_indices=last, strides=strides)

@@ -14,12 +14,12 @@ from ....kernels import functions
 from ....kernels.functions import Function
 from ....kernels.reductions import identity_of
 from ....kernels.windows import Window
-from ...builder import Builder
 from ...rules import Declined, Outcome, RuleBuilder, rule
 from .base import result_of, to_stablehlo
 from .elementwise import BY_FUNCTION
+from .origins import sizes_of
 from .reductions import averaging_type
-from .sizes import combined, constant, converted, filled, reshaped, sizes_of, spread
+from .sizes import combined, constant, converted, filled, reshaped, spread
 
 _PADDING_IS_DYNAMIC = Declined("its padding depends on a dynamic size, and StableHLO needs it as an attribute")
 
@@ -47,10 +47,10 @@ def lower_convolution(op: Convolution, build: RuleBuilder) -> Outcome:
         result=result_of(op, build),
     )
     bias = present(op.bias)
-    return result if bias is None else build(stablehlo.Add, result, spread(build, bias, [1], sizes_of(result)))
+    return result if bias is None else build(stablehlo.Add, result, spread(build, bias, [1], sizes_of(build, result)))
 
 
-def _transposed_weights(op: ConvTranspose, build: Builder) -> Value:
+def _transposed_weights(op: ConvTranspose, build: RuleBuilder) -> Value:
     inputs, outputs, *kernel = op.w.tensor.static_shape
     grouped = reshaped(build, op.w, [op.group, inputs // op.group, outputs, *kernel])
     swapped = build(stablehlo.Transpose, grouped, permutation=[0, 2, 1, *range(3, grouped.rank)])
@@ -58,7 +58,7 @@ def _transposed_weights(op: ConvTranspose, build: Builder) -> Value:
     return build(stablehlo.Reverse, weights, dimensions=range(2, weights.rank))
 
 
-def _reduce_window(build: Builder, x: Value, combiner: Function, spatial: Sequence[Window]) -> Value:
+def _reduce_window(build: RuleBuilder, x: Value, combiner: Function, spatial: Sequence[Window]) -> Value:
     windows = [*[Window()] * (x.rank - len(spatial)), *spatial]
     return build(
         ReduceWindow,
@@ -74,7 +74,7 @@ def _reduce_window(build: Builder, x: Value, combiner: Function, spatial: Sequen
 
 @to_stablehlo.add
 @rule(MaxPool, exact=True)
-def lower_max_pool(op: MaxPool, build: Builder) -> Outcome:
+def lower_max_pool(op: MaxPool, build: RuleBuilder) -> Outcome:
     """MaxPool is `reduce_window` with a maximum."""
     if any(result.type != NONE for result in op.op.results[1:]):
         return Declined("irlens has no lowering for the positions of the maxima")
@@ -88,15 +88,16 @@ def lower_max_pool(op: MaxPool, build: Builder) -> Outcome:
 
 @to_stablehlo.add
 @rule(AveragePool, exact=False)
-def lower_average_pool(op: AveragePool, build: Builder) -> Outcome:
+def lower_average_pool(op: AveragePool, build: RuleBuilder) -> Outcome:
     """AveragePool is the sum in each window, over the same sum of ones."""
     if (windows := op.windows(op.kernel, op.x.shape)) is None:
         return _PADDING_IS_DYNAMIC
     wide, counted = averaging_type(op.x.element), op.counted_padding(windows)
     total = _reduce_window(build, converted(build, op.x, wide), functions.add, windows)
     space = [
-        combined(build, stablehlo.Add, size, sum(edge)) for size, edge in zip(sizes_of(op.x)[2:], counted, strict=True)
+        combined(build, stablehlo.Add, size, sum(edge))
+        for size, edge in zip(sizes_of(build, op.x)[2:], counted, strict=True)
     ]
     counts = _reduce_window(build, filled(build, 1, wide, space), functions.add, op.beyond_counted_padding(windows))
-    divisor = spread(build, counts, range(2, total.rank), sizes_of(total))
+    divisor = spread(build, counts, range(2, total.rank), sizes_of(build, total))
     return converted(build, build(stablehlo.Divide, total, divisor), op.x.element)

@@ -140,6 +140,42 @@ def test_dynamic_batch_axes_of_a_matmul_still_broadcast(run):
         assert_matches(run(module, x, w), [x @ w])
 
 
+def attention_layers(count):
+    """Heads are split by a shape that is computed as exporters compute it, and a mask broadcasts into the scores."""
+    layer = """s# = Shape(x#)  b# = Gather(s#, zero)  t# = Slice(s#, one, two)  u# = Unsqueeze(b#, first)
+        shape# = Concat<axis = 0>(u#, t#, heads)  h# = Reshape(x#, shape#)  q# = Transpose<perm = [0, 2, 1, 3]>(h#)
+        k# = Transpose<perm = [0, 2, 3, 1]>(h#)  a# = MatMul(q#, k#)  m# = Add(a#, mask)  p# = Softmax(m#)
+        v# = MatMul(p#, q#)  w# = Transpose<perm = [0, 2, 1, 3]>(v#)  r# = Reshape(w#, keep)  x@ = Add(r#, x#) """
+    nodes = "".join(layer.replace("#", str(n)).replace("@", str(n + 1)) for n in range(count))
+    constants = """<int64 zero = {0}, int64[1] first = {0}, int64[1] one = {1}, int64[1] two = {2},
+        int64[2] heads = {2, 3}, int64[3] keep = {0, 0, -1}>"""
+    return model(f"(float[a, b, 6] x0, float[c, 1, 1, d] mask) => (x{count}) {constants} {{ {nodes} }}")
+
+
+def test_more_layers_work_out_no_more_sizes():
+    def size_ops(module):
+        return [op.name for op in module.walk() if op.name.endswith(("get_dimension_size", "select", "gather"))]
+
+    assert size_ops(lowered(irlens.load(attention_layers(5)))) == size_ops(lowered(irlens.load(attention_layers(2))))
+
+
+@pytest.mark.parametrize(("x", "mask"), [((2, 4), (2, 4)), ((1, 4), (3, 4)), ((3, 4), (1, 1))])
+def test_sizes_from_different_inputs_still_broadcast(run, x, mask):
+    proto, inputs = attention_layers(3), (normal(*x, 6), normal(mask[0], 1, 1, mask[1]))
+    assert_matches(run(lowered(irlens.load(proto)), *inputs), by_runtime(proto, *inputs), atol=1e-4)
+
+
+def test_sizes_that_do_not_broadcast_still_stop_a_run(run):
+    with pytest.raises(irlens.RunError, match="broadcast"):
+        run(lowered(irlens.load(attention_layers(1))), normal(2, 4, 6), normal(3, 1, 1, 4))
+
+
+def test_a_size_of_another_tensor_that_turns_out_to_be_0_copies(run):
+    proto = model("(float[n, m] x, float[a, b] like) => (y) { shape = Shape(like)  y = Reshape(x, shape) }")
+    inputs = normal(2, 3), normal(0, 3)
+    assert_matches(run(lowered(irlens.load(proto)), *inputs), by_runtime(proto, *inputs))
+
+
 @pytest.mark.parametrize(
     ("node", "steps"),
     [

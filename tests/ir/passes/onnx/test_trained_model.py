@@ -35,7 +35,7 @@ def test_it_matches_at_every_step(module, expected, first):
         assert irlens.verify(step.module) == []
         np.testing.assert_allclose(irlens.run(step.module, inputs)[0], expected(inputs), rtol=0, atol=1e-4)
     result = timeline[-1].module
-    assert {op.dialect for op in result.walk()} == {"func", "stablehlo", "chlo", *(() if first else ("shape", "arith"))}
+    assert {op.dialect for op in result.walk()} == {"func", "stablehlo", "chlo"}
     without_weights = irlens.to_text(result).partition("{-#")[0]
     opt("iree-opt", without_weights)
 
