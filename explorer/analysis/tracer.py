@@ -5,8 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from math import prod
 
+import numpy as np
+
 from ...ir.core.ops import Op, Value
 from ...ir.core.types import ComplexType, FloatType
+from ...ir.dialects import lanes
 from ...ir.errors import RunError
 from ...ir.interpreter.plan import Step
 from ...ir.kernels.statistics import Census, Deviation, measure
@@ -34,12 +37,31 @@ class Tracer(Lockstep):
             self.add(Record(value, evaluation.view, evaluation.parents, self._format(value)))
         record = self.records[site]
         record.shape = sample.actual.shape
-        measured = measure(self.backend, sample.actual, sample.exact, sample.reference, record.format)
+        evaluation = self._on_active_lanes(evaluation)
+        counted = evaluation.sample
+        measured = measure(self.backend, counted.actual, counted.exact, counted.reference, record.format)
         self._note_errors(record, measured.own, measured.total)
         record.census += self._with_causes(record, evaluation, measured.census) if record.format else measured.census
         if (sum := evaluation.sample.sum) is not None:
             record.accumulator, record.terms = evaluation.accumulator, prod(sum.term_shape)
         self.keep_sample(record, sample)
+
+    def _on_active_lanes(self, evaluation: Evaluation) -> Evaluation:
+        """The lanes that a branch or a loop has switched off are computed, but are no part of the program."""
+        active, sample = lanes.active(), evaluation.sample
+        if active is None or not lanes.varies(sample.actual, evaluation.value):
+            return evaluation
+        shape = np.broadcast_shapes(active.shape, sample.actual.shape)
+        mask = self.broadcast(active, shape)
+
+        def kept(x: Array) -> Array:
+            return None if x is None else self.broadcast(x, shape)[mask]
+
+        view, operands = evaluation.view, evaluation.operands
+        if view is not None and view.lanewise and not (view.moves_data or view.control_flow):
+            operands = list(map(kept, map(lanes.with_row, operands, view.op.operands)))
+        counted = Sample(kept(sample.actual), kept(sample.exact), kept(sample.reference), sample.sum)
+        return replace(evaluation, operands=operands, sample=counted)
 
     def add(self, record: Record) -> None:
         self.records[record.site] = record

@@ -38,6 +38,8 @@ class OpView(OpSchema):
     needs_terminator: ClassVar[bool] = True  # each of its blocks must end in one
     moves_data: ClassVar[bool] = False  # each element of its results is one that it was given, so nothing rounds
     lanewise: ClassVar[bool] = False  # given arrays in place of scalars, it acts on every element
+    moved_operands: ClassVar[slice] = slice(0)  # its first few, if it moves their elements to where the others say
+    keeps_last_axes: ClassVar[bool] = False  # given tensors with more axes at the end, it acts on each slice alike
     control_flow: ClassVar[bool] = False  # its results are those of a region or function, so it adds no error
     plumbing: ClassVar[bool] = False  # it only sets the stage, so the graph folds it into its users
     reads_only_shapes: ClassVar[bool] = False  # its results depend on its operands' shapes, not on their elements

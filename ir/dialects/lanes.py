@@ -1,19 +1,63 @@
 """A body of scalars runs on whole arrays, a lane for each element. Branches and loops switch some lanes off."""
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import reduce
 
+from ..core.ops import Region, Value
+from ..core.types import TensorType, TupleType
 from ..errors import RunError
 from ..numerics import Array
 from .machine import Machine
 
 _active: ContextVar[Array | None] = ContextVar("active_lanes", default=None)
+_row_length: ContextVar[int | None] = ContextVar("row_length", default=None)
+
+
+def active() -> Array | None:
+    """None if all are."""
+    return _active.get()
 
 
 def among_active(condition: Array) -> Array:
-    active = _active.get()
-    return condition if active is None else condition & active
+    return condition if active() is None else condition & active()
+
+
+def is_in_a_row() -> bool:
+    """Whether the lanes lie along one axis, after those of a value's type. A body that makes tensors needs that."""
+    return _row_length.get() is not None
+
+
+def row_length() -> int:
+    return _row_length.get() or 1
+
+
+@contextmanager
+def in_a_row(length: int | None, active: Array | None) -> Iterator[None]:
+    """With no `length`, they are not."""
+    length_token, active_token = _row_length.set(length), _active.set(active)
+    try:
+        yield
+    finally:
+        _row_length.reset(length_token)
+        _active.reset(active_token)
+
+
+def rank_of(value: Value) -> int:
+    return len(value.type.dims or ()) if isinstance(value.type, TensorType) else 0
+
+
+def varies(x: Array, value: Value) -> bool:
+    """Whether `x`, which `value` holds, has axes for lanes."""
+    is_unranked = isinstance(value.type, TensorType) and value.type.dims is None
+    return not is_unranked and getattr(x, "ndim", 0) > rank_of(value)
+
+
+def with_row(x: Array, value: Value) -> Array:
+    """So that it broadcasts against a value that varies."""
+    return x[..., None] if rank_of(value) and not varies(x, value) else x
 
 
 @contextmanager
@@ -24,6 +68,38 @@ def only_where(condition: Array) -> Iterator[None]:
         yield
     finally:
         _active.reset(token)
+
+
+def chosen(
+    machine: Machine, condition: Array, values: Sequence[Value], new: Sequence[Array], old: Sequence[Array]
+) -> list[Array]:
+    """What `values` hold: `new` in the lanes where `condition` is true, and `old` in the others."""
+
+    def choose(value: Value, a: Array, b: Array) -> Array:
+        if isinstance(a, tuple) and isinstance(value.type, TupleType):
+            return tuple(chosen(machine, condition, list(map(Value, value.type.members)), a, b))
+        if a is b or not hasattr(a, "shape"):
+            return a
+        return machine.xp.where(condition, with_row(a, value), with_row(b, value))
+
+    return list(map(choose, values, new, old))
+
+
+def run_branch(machine: Machine, choice: Array, cases: Mapping[int, Region], default: Region) -> list[Array]:
+    """Each lane takes the region for its `choice`. A region may be empty, and one that no lane takes is not run."""
+    if choice.ndim == 0:
+        region = cases.get(int(choice), default)
+        return machine.run_block(region.block, ()) if region.blocks else []
+    branches = [(choice == case, region) for case, region in cases.items()]
+    others = ~reduce(operator.or_, (taken for taken, _ in branches), machine.xp.zeros(choice.shape, bool))
+    is_idle = not bool(among_active(others | True).any())  # there must be results even so
+    results: list[Array] = []
+    for taken, region in (*branches, (others, default)):
+        if region.blocks and (is_idle or bool(among_active(taken).any())):
+            with only_where(taken):
+                new = machine.run_block(region.block, ())
+            results = chosen(machine, taken, region.block.yielded, new, results) if results else new
+    return results
 
 
 def checked_index(machine: Machine, position: Array, length: int) -> Array:

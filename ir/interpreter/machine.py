@@ -12,13 +12,15 @@ from ..core.constraints import Invalid, Unranked
 from ..core.module import Module
 from ..core.ops import Block, Op, Value
 from ..core.shapes import shape_text, shapes_agree
-from ..core.types import ShapedType, TensorType, element_of
-from ..dialects.base import OpView, view_of
+from ..core.types import ShapedType, element_of
+from ..dialects.base import OpView
+from ..dialects.lanes import is_in_a_row
 from ..dialects.machine import Machine, Process, Shared, T
 from ..errors import Error, RunError
 from ..limits import enforce, exhausted
 from ..numerics import Array, Numerics
 from ..verifier import check_view, inferred_types
+from .bodies import Bodies
 from .plan import Step, arguments_of, largest_bytes, plan_in
 from .scheduler import Scheduler
 
@@ -45,7 +47,7 @@ class Interpreter(Machine):
         self.on_lanes = False  # whether scalars stand for whole arrays, as in the body of a reduction
         self._call_depth = 0
         self._plans: dict[Block, list[Step]] = {}
-        self._lanewise: dict[Block, bool] = {}
+        self._bodies = Bodies(self)
         self._scheduler = Scheduler()
 
     def body_of(self, function: str) -> Block:
@@ -76,13 +78,7 @@ class Interpreter(Machine):
         return self.read(block.yielded)
 
     def map_block(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
-        was_on_lanes, self.on_lanes = self.on_lanes, self._is_lanewise(block)
-        try:
-            if self.on_lanes:
-                return self.run_block(block, arguments)
-            return self._run_per_element(block, arguments)
-        finally:
-            self.on_lanes = was_on_lanes
+        return self._bodies.run(block, arguments)
 
     def run_processes(self, replicas: int, partitions: int, task: Callable[[Machine], T]) -> list[T]:
         scheduler = Scheduler()
@@ -145,7 +141,11 @@ class Interpreter(Machine):
             only_moves = self.only_moves(view, operands)
             if self.override is not None and not only_moves:
                 operands = [self._widened(x, value) for x, value in zip(operands, op.operands, strict=True)]
-            computed = view.evaluate(self, *(operands if step.has_plain_operands else arguments_of(view, operands)))
+            if self.on_lanes and is_in_a_row():
+                computed = self._bodies.evaluate_in_row(view, operands)
+            else:
+                arguments = operands if step.has_plain_operands else arguments_of(view, operands)
+                computed = view.evaluate(self, *arguments)
             return self._settled(view, computed, is_exact=only_moves or view.control_flow)
         except (Invalid, Unranked, RunError) as error:
             raise self._located(error, op) from None
@@ -187,31 +187,6 @@ class Interpreter(Machine):
         located = kind(self.module.describe(op, f"{op.name}{label}: {error}"))
         located.op_id = op.id
         return located
-
-    def _is_lanewise(self, block: Block) -> bool:
-        if block not in self._lanewise:
-            self._lanewise[block] = False  # a recursive call is not
-            self._lanewise[block] = all(map(self._acts_on_lanes, block.ops))
-        return self._lanewise[block]
-
-    def _acts_on_lanes(self, op: Op) -> bool:
-        view = view_of(op)
-        if view is None or not view.lanewise:
-            return False
-        if any(isinstance(type, TensorType) and type.dims != () for type in op.result_types):
-            return False
-        callee = view.callee()
-        return all(map(self._is_lanewise, op.blocks if callee is None else [self.body_of(callee)]))
-
-    def _run_per_element(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
-        """The last resort, for a body with an op such as a loop that whole arrays cannot go through."""
-        shape = np.broadcast_shapes(*(x.shape for x in arguments))
-        if 0 in shape:
-            return [self.full(shape, 0, value.element) for value in block.yielded]
-        enforce("loop_iterations", int(np.prod(shape)), "running this body once for each element")
-        spread = [self.xp.broadcast_to(x, shape) for x in arguments]
-        rows = [self.run_block(block, [x[..., *position] for x in spread]) for position in np.ndindex(*shape)]
-        return [self.xp.stack(column).reshape(shape) for column in zip(*rows, strict=True)]
 
 
 def _require_shape(x: Array, type: ShapedType) -> None:

@@ -7,13 +7,11 @@ from ...core.constraints import require
 from ...core.ops import Block, Op, Region, Value, types_of
 from ...core.shapes import all_types_agree
 from ...core.types import UNKNOWN, Type, joined
-from ...numerics import Array
 from ...syntax.forms import Argument, Unprintable
 from ...syntax.parser import Parser
 from ...syntax.printer import Printer
 from ..base import Dialect, OpView, definition_of
 from ..families import TERMINATOR_SYNTAX, Terminator
-from ..machine import Machine
 
 scf = Dialect("scf")
 Yield = scf.row("yield", Terminator, TERMINATOR_SYNTAX, parents=("scf",))
@@ -33,10 +31,6 @@ class ControlFlow(OpView):
 def require_initial(values: Sequence[Value], types: Sequence[Type]) -> None:
     given = types_of(values)
     require(all_types_agree(given, types), "", f"carries ({joined(types)}), but starts from ({joined(given)})")
-
-
-def chosen(machine: Machine, condition: Array, new: Sequence[Array], old: Sequence[Array]) -> list[Array]:
-    return [machine.xp.where(condition, a, b) for a, b in zip(new, old, strict=True)]
 
 
 def read_assignments(parser: Parser) -> tuple[list[Argument], list[Value]]:

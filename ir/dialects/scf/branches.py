@@ -13,10 +13,10 @@ from ...syntax.format import directive
 from ...syntax.forms import Draft, Unprintable
 from ...syntax.parser import Parser
 from ...syntax.printer import Printer
-from ..lanes import only_where
+from ..lanes import run_branch
 from ..machine import Machine
 from ..spellings import require_indices
-from .base import ControlFlow, chosen, read_region, scf, write_region
+from .base import ControlFlow, read_region, scf, write_region
 
 
 @directive
@@ -48,15 +48,7 @@ class If(ControlFlow):
             self.require_block(region.block, (), self.op.result_types)
 
     def evaluate(self, machine: Machine, condition: Array) -> list[Array]:
-        def results_of(region: Region) -> list[Array]:
-            return machine.run_block(region.block, []) if region.blocks else []
-
-        if condition.ndim == 0:
-            return results_of(self.thenRegion if bool(condition) else self.elseRegion)
-        with only_where(condition):
-            if_true = results_of(self.thenRegion)
-        with only_where(~condition):
-            return chosen(machine, condition, if_true, results_of(self.elseRegion))
+        return run_branch(machine, condition, {1: self.thenRegion}, self.elseRegion)
 
 
 @directive
@@ -90,7 +82,6 @@ class IndexSwitch(ControlFlow):
     defaultRegion: Body
     caseRegions: Bodies
     cases: Ints
-    lanewise = False
 
     def verify(self) -> None:
         require_indices([self.arg])
@@ -101,8 +92,7 @@ class IndexSwitch(ControlFlow):
             self.require_block(region.block, (), self.op.result_types)
 
     def evaluate(self, machine: Machine, case: Array) -> list[Array]:
-        regions = dict(zip(self.cases, self.caseRegions, strict=True))
-        return machine.run_block(regions.get(int(case), self.defaultRegion).block, [])
+        return run_branch(machine, case, dict(zip(self.cases, self.caseRegions, strict=True)), self.defaultRegion)
 
 
 @scf.op("execute_region", "custom<ArrowTypes> (`no_inline` $no_inline^)? $region attr-dict")

@@ -20,13 +20,12 @@ from ...syntax.printer import Printer
 from ..arith.base import SIGNLESS, common_type
 from ..arith.integers import integer_type
 from ..base import OpView, Surroundings
-from ..lanes import among_active, only_where
+from ..lanes import among_active, chosen, only_where
 from ..machine import Machine
 from ..spellings import ArrowTypes
 from .base import (
     ControlFlow,
     assignments_text,
-    chosen,
     read_assignments,
     read_region,
     require_initial,
@@ -100,7 +99,8 @@ class For(ControlFlow):
                 carried = machine.run_block(self.region.block, arguments)
                 continue
             with only_where(trips > trip):
-                carried = chosen(machine, trips > trip, machine.run_block(self.region.block, arguments), carried)
+                new = machine.run_block(self.region.block, arguments)
+            carried = chosen(machine, trips > trip, self.op.results, new, carried)
         return carried
 
 
@@ -147,7 +147,8 @@ class While(ControlFlow):
                 goes_on, *results = self._again(machine, results)
                 continue
             with only_where(goes_on):
-                goes_on, *results = chosen(machine, goes_on, self._again(machine, results), [goes_on, *results])
+                new = self._again(machine, results)
+            goes_on, *results = chosen(machine, goes_on, self.before.block.yielded, new, [goes_on, *results])
         return results
 
     def _again(self, machine: Machine, results: Sequence[Array]) -> list[Array]:

@@ -58,6 +58,7 @@ class Rearrangement(TensorOp):
 
     operand: Operand
     moves_data = True
+    moved_operands = slice(1)
     kinds: ClassVar[Kinds] = ANY
 
     def verify(self) -> None:

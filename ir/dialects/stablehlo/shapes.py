@@ -244,6 +244,7 @@ class SetDimensionSize(Rearrangement):
 
     size: Operand
     dimension: Int
+    moved_operands = slice(0)
 
     def infer(self) -> TensorType:
         require(self.size.element == i32, "", f"{self.size.name} must hold i32")

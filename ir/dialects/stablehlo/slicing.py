@@ -146,6 +146,7 @@ class DynamicSlice(Rearrangement):
 class DynamicUpdateSlice(Rearrangement):
     update: Operand
     start_indices: Operands
+    moved_operands = slice(2)
     result_label = "C1"
 
     def infer(self) -> TensorType:
@@ -168,6 +169,7 @@ class Concatenate(TensorOp):
     inputs: Operands
     dimension: Int
     moves_data = True
+    moved_operands = slice(None)
     result_label = "C6"
 
     def infer(self) -> TensorType:
@@ -192,6 +194,7 @@ class Concatenate(TensorOp):
 
 class Padding(Rearrangement):
     padding_value: Operand
+    moved_operands = slice(2)
     result_label = "C4"
 
     def padded_type(self, shape: Shape, lows: Shape, highs: Shape, interiors: Shape) -> TensorType:

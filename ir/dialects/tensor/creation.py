@@ -58,6 +58,7 @@ class _OfOneValue(OpView):
 @tensor.op("splat", "$input (`[` $dynamicSizes^ `]`)? attr-dict `:` type(results)")
 class Splat(Sized, _OfOneValue):
     moves_data = plumbing = True
+    moved_operands = slice(1)
 
     def verify(self) -> None:
         super().verify()
@@ -71,6 +72,7 @@ class Splat(Sized, _OfOneValue):
 class FromElements(OpView):
     elements: Operands
     moves_data = True
+    moved_operands = slice(None)
 
     def verify(self) -> None:
         type = self.result.tensor
@@ -148,6 +150,8 @@ class Pad(OpView):
             (value,) = machine.map_block(block, [machine.index_array(0)] * source.ndim)
             return pad(machine, source, value, edges)
         is_padding = pad(machine, machine.xp.zeros(source.shape, bool), True, edges)
+        if not bool(is_padding.any()):
+            return pad(machine, source, 0, edges)
         with only_where(is_padding):
             values = _at_every_index(machine, block, shape)
         return machine.xp.where(is_padding, values, pad(machine, source, 0, edges))

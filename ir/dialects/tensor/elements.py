@@ -36,6 +36,7 @@ class Extract(OpView):
     tensor_: Operand
     indices: Operands
     moves_data = lanewise = True
+    moved_operands = slice(1)
 
     def infer(self) -> Type:
         require_position(self.tensor_, self.indices)
@@ -51,6 +52,7 @@ class Insert(OpView):
     dest: Operand
     indices: Operands
     moves_data = True
+    moved_operands = slice(2)
 
     def infer(self) -> Type:
         require_position(self.dest, self.indices)

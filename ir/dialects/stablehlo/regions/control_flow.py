@@ -19,6 +19,7 @@ from ....syntax.parser import Parser
 from ....syntax.printer import Printer
 from ...base import OpView
 from ...formulas import block_formula
+from ...lanes import among_active, chosen, only_where, run_branch
 from ...machine import Machine
 from ..base import stablehlo
 from .checks import PREDICATE, are_compatible, check_arguments, check_carried, check_yields, scalars_of, shared_type
@@ -68,7 +69,7 @@ class While(OpView):
     operand: Operands
     cond: Body
     body: Body
-    control_flow = True
+    control_flow = lanewise = True
     result_label = "C3"
 
     def infer(self) -> Sequence[Type]:
@@ -93,11 +94,17 @@ class While(OpView):
         check_yields(self.body, "its body", types, "C2")
 
     def evaluate(self, machine: Machine, carried: list[Array]) -> list[Array]:
-        for iteration in itertools.count(1):
-            if not machine.run_block(self.cond.block, carried)[0]:
-                break
-            enforce("loop_iterations", iteration, "this loop, which may never end,")
-            carried = machine.run_block(self.body.block, carried)
+        (goes_on,), trips = machine.run_block(self.cond.block, carried), itertools.count(1)
+        while bool(among_active(goes_on).any()):
+            enforce("loop_iterations", next(trips), "this loop, which may never end,")
+            if goes_on.ndim == 0:
+                carried = machine.run_block(self.body.block, carried)
+                (goes_on,) = machine.run_block(self.cond.block, carried)
+                continue
+            with only_where(goes_on):
+                new = machine.run_block(self.body.block, carried)
+                carried = chosen(machine, goes_on, self.operand, new, carried)
+                goes_on = goes_on & machine.run_block(self.cond.block, carried)[0]
         return carried
 
 
@@ -114,16 +121,6 @@ def _branch_types(branches: Sequence[Region], arguments: str, results: str) -> l
     return [reduce(least_specific, alternatives) for alternatives in zip(*yielded, strict=True)]
 
 
-def _run_branch(machine: Machine, branches: Sequence[Region], choice: Array) -> list[Array]:
-    """A choice that is out of range means the last. In a body that runs on whole arrays, each element has its own."""
-    if choice.ndim == 0:
-        return machine.run_block(branches[int(choice) if 0 <= int(choice) < len(branches) else -1].block, ())
-    *others, results = (machine.run_block(branch.block, ()) for branch in branches)
-    for number, alternatives in enumerate(others):
-        results = [machine.xp.where(choice == number, x, y) for x, y in zip(alternatives, results, strict=True)]
-    return results
-
-
 @stablehlo.op("if")
 class If(OpView):
     pred: Operand
@@ -137,7 +134,7 @@ class If(OpView):
         return _branch_types(self.op.regions, "C1", "C2")
 
     def evaluate(self, machine: Machine, pred: Array) -> list[Array]:
-        return _run_branch(machine, (self.false_branch, self.true_branch), pred)
+        return run_branch(machine, pred, {1: self.true_branch}, self.false_branch)
 
 
 @stablehlo.op("case")
@@ -153,7 +150,8 @@ class Case(OpView):
         return _branch_types(self.branches, "C2", "C3")
 
     def evaluate(self, machine: Machine, index: Array) -> list[Array]:
-        return _run_branch(machine, self.branches, index)
+        """An index that is out of range means the last branch."""
+        return run_branch(machine, index, dict(enumerate(self.branches[:-1])), self.branches[-1])
 
 
 @stablehlo.op("map")

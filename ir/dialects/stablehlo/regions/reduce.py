@@ -100,6 +100,7 @@ class ReduceForm:
 @stablehlo.op("reduce", ReduceForm())
 class Reduce(Reduction):
     dimensions: Ints
+    keeps_last_axes = True
     result_label, element_label = "C7", "C8"
 
     def infer(self) -> Sequence[Type]:
