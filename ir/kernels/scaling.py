@@ -20,6 +20,7 @@ class Scaled:
 
     There is one scale for each "tensor", or for each "channel" (each row or column that is summed over), or a power of
     two for each "block" of `block` elements along the summed axis, as in the MX formats; or "none".
+    A convolution's windows overlap, so under "channel" its input has one scale, and each of its filters has one.
     """
 
     format: str | FloatFormat
@@ -53,10 +54,8 @@ def narrow_operands(math: Arithmetic, sum: Sum, scaled: Scaled) -> Sum:
         return replace(sum, factors=factors, accumulator=accumulator)
     rank, kept = len(sum.space), len(sum.shape)
     axes = tuple(range(kept if scaled.scaling == "channel" else 0, rank))
-    scales = [
-        math.xp.maximum(math.round(_peak(math, x, axes) / format.largest, F32), F32.smallest_normal)
-        for x in sum.factors
-    ]
+    first = sum.factors[0] if sum.image is None else sum.image.reshape(*[1] * (rank - 1), -1)
+    scales = [_scale(math, _peak(math, x, axes), format) for x in (first, sum.factors[1])]
     factors = tuple(_stored(math, x, scale, format) for x, scale in zip(sum.factors, scales, strict=True))
     scale = scales[0].astype(np.float64) * scales[1]
     return replace(sum, factors=factors, scale=scale.reshape(scale.shape[:kept]), accumulator=accumulator)
@@ -71,11 +70,15 @@ def _peak(math: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:
     return peak.astype(np.float64)
 
 
+def _scale(math: Arithmetic, peak: Array, format: FloatFormat) -> Array:
+    return math.xp.maximum(math.round(peak * float(np.float32(1 / format.largest)), F32), F32.smallest_normal)
+
+
 def _stored(math: Arithmetic, x: Array, scale: Array, format: FloatFormat) -> Array:
-    """Finite values saturate, as a scaled cast does in hardware."""
-    xp = math.xp
-    ratio = xp.asarray(x / scale.astype(np.float64))
-    ratio.clip(-format.largest, format.largest, out=ratio)
+    """As a scaled cast does in hardware, it multiplies in f32 by the scale's reciprocal, and finite values saturate."""
+    xp, reciprocal = math.xp, math.round(1 / scale.astype(np.float64), F32)
+    ratio = xp.asarray(x * reciprocal.astype(np.float64))
+    ratio = math.round(ratio.clip(-format.largest, format.largest, out=ratio), F32)
     is_infinite = xp.isinf(x)
     return math.round(xp.where(is_infinite, x, ratio) if bool(is_infinite.any()) else ratio, format)
 

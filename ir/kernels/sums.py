@@ -28,8 +28,8 @@ class Sum:
     is the op's nth. Terms are added in row-major order, leaving out those where `present` is false; one factor must be
     zero there. `result` is the op's element type and `declared` the accumulator that its IR or specification names.
 
-    The last two fields are for `precision=`: `scale` multiplies the terms' total before `start` is added, and
-    `accumulator` is the user's own choice.
+    The last three fields are for `precision=`: `image` is the tensor whose windows the first factor holds, in a
+    convolution; `scale` multiplies the terms' total before `start` is added; `accumulator` is the user's own choice.
     """
 
     factors: tuple[Array, ...]
@@ -38,6 +38,7 @@ class Sum:
     declared: Type | None = None
     start: Array | None = None
     present: Array | None = None
+    image: Array | None = None
     scale: Array | None = None
     accumulator: FloatFormat | None = None
 

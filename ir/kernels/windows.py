@@ -95,7 +95,7 @@ def convolve(
     inputs = patches(x.reshape(*x.shape[:-1], groups, channels))
     filters = weights.reshape(*[1] * (rank + 1), groups, outputs // groups, *weights.shape[1:]).transpose(order)
     present = patches(math.xp.ones((1, *x.shape[1:-1], 1, 1), bool)) if skips_padding else None
-    total = add_up(math, Sum((inputs, filters), rank + 1, result, declared, present=present))
+    total = add_up(math, Sum((inputs, filters), rank + 1, result, declared, present=present, image=x))
     shape = (
         x.shape[0],
         *(window.count(length) for window, length in zip(windows, x.shape[1:-1], strict=True)),
