@@ -15,6 +15,11 @@ RANDOM = np.random.default_rng(0)
 EDGES = np.array([0.0, -0.0, 1.0, -1.5, 2.5, 3.0, 6.0, 0.75, 1e-5, 65520.0, 3e38, np.inf, -np.inf, np.nan], np.float32)
 
 
+@pytest.fixture(autouse=True)
+def _same_draws_in_any_order():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def floats(*shape, dtype=np.float32):
     return RANDOM.standard_normal(shape).astype(dtype)
 

@@ -14,6 +14,11 @@ X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 MATMUL = "dot_dimension_numbers = #stablehlo.dot<lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [0]>"
 
 
+@pytest.fixture(autouse=True)
+def _same_draws_in_any_order():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def i32(*values):
     return np.array(values, np.int32)
 

@@ -19,6 +19,11 @@ AT_INDICES = (
 )
 
 
+@pytest.fixture(autouse=True)
+def _same_draws_in_any_order():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def whole_numbers(*shape):
     return RANDOM.integers(-9, 10, shape).astype(np.float32)
 
