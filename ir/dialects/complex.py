@@ -3,7 +3,7 @@
 from ..core.constraints import require_kind
 from ..core.types import ComplexType, Type
 from ..kernels import functions
-from ..kernels.functions import Function, function
+from ..kernels.functions import function
 from ..syntax.forms import Draft
 from .arith.base import FASTMATH_SYNTAX, SAME_TYPE_SYNTAX
 from .arith.floats import FloatOp
@@ -24,7 +24,7 @@ class RealResult(ComplexOp):
 
 @complex_.op("create", "$operands attr-dict `:` type(results)")
 class Create(FloatOp):
-    function = Function("complex", "complex({}, {})", lambda math, _, real, imaginary: math.complex(real, imaginary))
+    function = functions.complex_
 
     def infer(self) -> Type:
         return ComplexType(super().infer())
@@ -40,13 +40,27 @@ for _name, _function in {
     "mul": functions.multiply,
     "div": functions.divide,
     "neg": functions.negate,
-    "conj": function("conj"),
+    "pow": functions.power,
+    "conj": functions.conjugate,
+    "sign": functions.sign,
     "exp": functions.exp,
+    "expm1": functions.expm1,
     "log": functions.log,
+    "log1p": functions.log1p,
     "sqrt": functions.sqrt,
+    "rsqrt": functions.rsqrt,
+    "sin": functions.sin,
+    "cos": functions.cos,
+    "tan": functions.tan,
+    "tanh": functions.tanh,
 }.items():
     complex_.row(_name, ComplexOp, f"$operands {FASTMATH_SYNTAX} {SAME_TYPE_SYNTAX}", function=_function)
 
-for _name, _function in {"re": function("real"), "im": function("imag"), "abs": functions.absolute}.items():
+for _name, _function in {
+    "re": functions.real,
+    "im": functions.imag,
+    "abs": functions.absolute,
+    "angle": function("angle"),
+}.items():
     _syntax = f"$operands {FASTMATH_SYNTAX} attr-dict `:` type($operands)"
     complex_.row(_name, RealResult, _syntax, results=_part_of_operand, function=_function)

@@ -15,9 +15,9 @@ from .outside import opt, program
 
 LOWERING = """builtin.module(convert-elementwise-to-linalg, one-shot-bufferize{bufferize-function-boundaries
     allow-return-allocs-from-loops}, scf-forall-to-for, convert-bufferization-to-memref, convert-linalg-to-loops,
-    expand-strided-metadata, lower-affine, arith-expand, convert-scf-to-cf, convert-math-to-llvm, convert-math-to-libm,
-    convert-complex-to-llvm, convert-arith-to-llvm, finalize-memref-to-llvm, convert-func-to-llvm, convert-cf-to-llvm,
-    reconcile-unrealized-casts)"""
+    expand-strided-metadata, lower-affine, arith-expand, convert-scf-to-cf, convert-complex-to-standard,
+    convert-math-to-llvm, convert-math-to-libm, convert-complex-to-llvm, convert-index-to-llvm, convert-arith-to-llvm,
+    finalize-memref-to-llvm, convert-func-to-llvm, convert-cf-to-llvm, reconcile-unrealized-casts)"""
 
 
 def function(types, body, result):

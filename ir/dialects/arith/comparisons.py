@@ -27,7 +27,7 @@ _RELATIONS = {
     "gt": functions.greater,
     "ge": functions.greater_equal,
 }
-_INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _FLOAT_PREDICATES = (
     *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
     *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
@@ -38,27 +38,37 @@ def _booleans_like_lhs(draft: Draft) -> list[Type]:
     return [like(draft.operands["lhs"][0].type, i1)]
 
 
-@arith.op("cmpi", "$predicate `,` $lhs `,` $rhs attr-dict `:` same-type($lhs, $rhs)", results=_booleans_like_lhs)
-class CmpI(OpView):
+class IntegerComparison(OpView):
     lhs: Operand
     rhs: Operand
-    predicate: Annotated[str, Numbered(_INTEGER_PREDICATES)]
     lanewise = True
+
+    def relation(self) -> str:
+        """One of `INTEGER_PREDICATES`."""
+        raise NotImplementedError
 
     def infer(self) -> Type:
         SIGNLESS.require(self.lhs)
         return like(common_type([self.lhs, self.rhs]), i1)
 
     def formula(self) -> str:
-        return _RELATIONS[self.predicate[-2:]].formula
+        return _RELATIONS[self.relation()[-2:]].formula
 
     def detail(self) -> str:
-        return self.predicate
+        return self.relation()
 
     def evaluate(self, machine: Machine, *operands: Array) -> Array:
-        type = integer_type(self.lhs)
-        numbers = (as_unsigned(x, type) if self.predicate.startswith("u") else signed(x, self.lhs) for x in operands)
-        return _RELATIONS[self.predicate[-2:]](machine, type, *numbers)
+        type, relation = integer_type(self.lhs), self.relation()
+        numbers = (as_unsigned(x, type) if relation.startswith("u") else signed(x, self.lhs) for x in operands)
+        return _RELATIONS[relation[-2:]](machine, type, *numbers)
+
+
+@arith.op("cmpi", "$predicate `,` $lhs `,` $rhs attr-dict `:` same-type($lhs, $rhs)", results=_booleans_like_lhs)
+class CmpI(IntegerComparison):
+    predicate: Annotated[str, Numbered(INTEGER_PREDICATES)]
+
+    def relation(self) -> str:
+        return self.predicate
 
 
 @arith.op(

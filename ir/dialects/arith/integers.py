@@ -60,7 +60,7 @@ def _ceil_divide(xp: Any, a: Array, b: Array) -> Array:
 
 _CEIL_DIVIDE = function("ceil_divide", _ceil_divide, "ceil({} / {})")
 
-for _name, _function in {
+INTEGER_FUNCTIONS = {
     "addi": functions.add,
     "subi": functions.subtract,
     "muli": functions.multiply,
@@ -81,7 +81,8 @@ for _name, _function in {
     "shli": functions.shift_left,
     "shrsi": functions.shift_right_arithmetic,
     "shrui": functions.shift_right_logical,
-}.items():
+}
+for _name, _function in INTEGER_FUNCTIONS.items():
     integer_op(arith, _name, _function)
 
 

@@ -286,6 +286,7 @@ def test_runs_what_llvm_19_prints(run):
         %r = linalg.matmul_transpose_b ins(%e, %b : {M}, {t([2, 4])}) outs(%c : {t([3, 2])}) -> {t([3, 2])}""",
         t([3, 2]),
     )
-    a, b, c = (RANDOM.integers(-9, 10, shape).astype("f4") for shape in ((3, 4), (2, 4), (3, 2)))
+    random = np.random.default_rng(0)
+    a, b, c = (random.integers(-9, 10, shape).astype("f4") for shape in ((3, 4), (2, 4), (3, 2)))
     for flags in ([], ["--mlir-print-op-generic"]):
         np.testing.assert_array_equal(run(opt("mlir-opt-19", text, *flags), a, b, c)[0], c - 2 * a @ b.T)
