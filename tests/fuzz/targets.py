@@ -7,8 +7,13 @@ from pathlib import Path
 
 import irlens
 from irlens.explorer.inputs import seeded_inputs
+from irlens.ir.files import decoded
+from irlens.ir.syntax.dumps import find_dumps
+from irlens.ir.syntax.pass_log import read_entries
+from irlens.ir.syntax.splicing import Version
 
 PASSES = ("canonicalize", "inline,cse", "infer-shapes")
+SOURCE = "module {\n  func.func @f() {\n    return\n  }\n}\n"
 
 
 def parser(data):
@@ -31,6 +36,14 @@ def renumbered(text):
 
 
 def log(data):
+    """Any dumps replay into whole texts. It parses none of them, which would take 95% of the time."""
+    dumps = list(find_dumps(decoded(data), "passes.log"))
+    for source in (None, Version(SOURCE, "input.mlir", 1)) if dumps else ():
+        for entry in read_entries(dumps, source):
+            assert entry.version.whole_text()
+
+
+def parsed_log(data):
     """Bytes give an `irlens.Error`, or steps that each give a module or an `irlens.Error`."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "passes.log")

@@ -47,3 +47,4 @@ def test_a_log_cut_short_anywhere_gives_steps_or_an_error():
     log = "".join(f"// -----// IR Dump Before Pass (pass) //----- //\n{dump}\n" for dump in dumps).encode()
     for length in range(len(log)):
         targets.log(log[:length])
+        targets.parsed_log(log[:length])
