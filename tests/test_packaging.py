@@ -3,10 +3,11 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
-from support.outside import PROJECT, package, program
+from support.outside import PROJECT, missing, program
 
 USE = """
 import ir, widgets, irlens, irlens.testing
@@ -32,7 +33,9 @@ def call(*command, **options):
 @pytest.fixture
 def clone(tmp_path):
     """Of the last commit, so that building leaves nothing in the checkout."""
-    package("build")
+    for name in ("build", "pip", "setuptools"):
+        if not find_spec(name):  # importing the last two together sets off warnings
+            missing(f"the package {name}")
     if not (PROJECT / ".git").exists():
         pytest.skip("needs a git checkout")
     call(program("git"), "clone", "--quiet", PROJECT, tmp_path / "clone")
@@ -43,10 +46,13 @@ def clone(tmp_path):
 def test_an_install_runs_beside_the_users_own_modules(kind, clone, tmp_path):
     source = f"git+{clone.as_uri()}"
     if kind == "wheel":
-        call(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", clone)  # by way of the sdist
+        call(
+            sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", clone
+        )  # by way of the sdist
         (source,) = (tmp_path / "dist").glob("*.whl")
     home = tmp_path / "home"
-    call(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", home / "site", source)
+    offline = ("--no-deps", "--no-index", "--no-build-isolation")
+    call(sys.executable, "-m", "pip", "install", "--quiet", *offline, "--target", home / "site", source)
     for name in ("ir", "widgets", "explorer", "cli"):
         (home / f"{name}.py").write_text("MINE = True")
     assert {path.name.partition("-")[0] for path in (home / "site").iterdir()} == {"irlens", "bin"}

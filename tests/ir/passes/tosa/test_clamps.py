@@ -65,7 +65,7 @@ def edge_inputs(element):
     return np.concatenate([codes - 1, codes, codes + 1]).view(dtype)
 
 
-@settings(max_examples=250, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=250, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 @given(chains())
 def test_folding_changes_no_value(run, case):
     element, steps = case
