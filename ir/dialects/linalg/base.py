@@ -106,10 +106,10 @@ class Structured(OpView):
         require(types_of(block.yielded) == written, "", f"its body must yield ({joined(written)})")
 
     def evaluate(self, machine: Machine, *fields: Any) -> list[Array]:
-        return self._nest.run(machine, [x for field in fields for x in (field if isinstance(field, list) else [field])])
+        return self.nest.run(machine, [x for field in fields for x in (field if isinstance(field, list) else [field])])
 
     @cached_property
-    def _nest(self) -> LoopNest:
+    def nest(self) -> LoopNest:
         return LoopNest(self.maps, self.body.block, len(self.ins))
 
     def body_formula(self) -> str:

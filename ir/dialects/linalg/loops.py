@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from ...core.affine import AffineMap, Dimension
+from ...core.affine import AffineMap, Binary, Dimension
 from ...core.attributes import IntAttr
 from ...core.ops import Block, Op, Value
 from ...core.types import IntType, Type, i1
@@ -32,8 +32,10 @@ class Fold:
     factors: tuple[Value, ...]
     ops: tuple[Op, ...]
 
-    def reduce(self, machine: Machine, factors: Sequence[Array], start: Array, access: Access, element: Type) -> Array:
-        """The output's new lanes."""
+    def reduce(
+        self, machine: Machine, factors: list[Array], start: Array, access: Access, element: Type, image: Array | None
+    ) -> Array:
+        """The output's new lanes. `image` is as for a `Sum`."""
         lengths, kept, reduced = access.lengths, access.loops, access.other_loops
         first, *others = (x.reshape([1] * (len(lengths) - x.ndim) + list(x.shape)) for x in factors)
         covered = others[0].shape if others else [1] * len(lengths)
@@ -51,7 +53,7 @@ class Fold:
         elif isinstance(element, IntType):
             total = add_up(machine, Sum(terms, len(reduced), element)) + start
         else:
-            total = add_up(machine, Sum(terms, len(reduced), element, element, start))
+            total = add_up(machine, Sum(terms, len(reduced), element, element, start, image=image))
         return total.reshape([*start.shape, *[1] * len(reduced)]).transpose(np.argsort(order).tolist())
 
 
@@ -79,7 +81,7 @@ class LoopNest:
         if self._folds is None or not all(access.is_one_to_one for access in written):
             searched = self._search(machine, lanes, written, outputs)
             return searched or self._step_by_step(machine, lanes, written, outputs)
-        if not any(fold and len(fold.factors) == 2 for fold in self._folds):
+        if not self.has_product:
             machine.check_size(lengths, 4)
         computed, results = iter(machine.map_block(self._without_folds, lanes)), []
         for place, (fold, access, output) in enumerate(zip(self._folds, written, outputs, strict=True)):
@@ -87,9 +89,29 @@ class LoopNest:
                 result = next(computed)
             else:
                 factors, start = [next(computed) for _ in fold.factors], lanes[self.input_count + place]
-                result = fold.reduce(machine, factors, start, access, self.body.yielded[place].type)
+                image = operands[0] if self.convolves else None
+                result = fold.reduce(machine, factors, start, access, self.body.yielded[place].type, image)
             results.append(access.with_lanes(machine, output, result))
         return results
+
+    @cached_property
+    def has_product(self) -> bool:
+        return any(fold and len(fold.factors) == 2 for fold in self._folds or ())
+
+    @cached_property
+    def multiplied_inputs(self) -> tuple[int, ...]:
+        """The two whose product it adds up, if its body does nothing else but widen them."""
+        if not self.has_product or len(self.body.yielded) != 1 or (fold := (self._folds or [None])[0]) is None:
+            return ()
+        others = [op for op in self.body.ops[:-1] if op not in fold.ops]
+        widened = {op.results[0]: op.operands[0] for op in others if op.name == "arith.extf"}
+        inputs, sources = self.body.arguments[: self.input_count], [widened.get(x, x) for x in fold.factors]
+        return tuple(map(inputs.index, sources)) if len(widened) == len(others) and {*sources} == {*inputs} else ()
+
+    @cached_property
+    def convolves(self) -> bool:
+        """Whether it multiplies windows of its first input by its second."""
+        return self.multiplied_inputs == (0, 1) and any(isinstance(index, Binary) for index in self.maps[0].results)
 
     def _lengths(self, operands: Sequence[Array]) -> tuple[int, ...]:
         lengths = {

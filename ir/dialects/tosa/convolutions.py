@@ -170,7 +170,8 @@ class TransposeConv2D(Convolution):
             return patches(machine, image, windows)[:, :, :, None, :, ::-1, ::-1].transpose(0, 1, 2, 3, 5, 6, 4)
 
         present = terms(machine.xp.ones((1, *x.shape[1:3], 1), bool))
-        return add_up(machine, Sum((terms(x), weight[None, None, None]), 3, result, declared, present=present))
+        factors = (terms(x), weight[None, None, None])
+        return add_up(machine, Sum(factors, 3, result, declared, present=present, image=x))
 
 
 @tosa.op("matmul", SYNTAX)
