@@ -3,11 +3,12 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from importlib.util import find_spec
 
 import pytest
 
-from support.outside import PROJECT, missing, program
+from support.outside import PROJECT, missing, package, program
 
 USE = """
 import ir, widgets, irlens, irlens.testing
@@ -33,9 +34,9 @@ def call(*command, **options):
 @pytest.fixture
 def clone(tmp_path):
     """Of the last commit, so that building leaves nothing in the checkout."""
-    for name in ("build", "pip", "setuptools"):
-        if not find_spec(name):  # importing the last two together sets off warnings
-            missing(f"the package {name}")
+    package("build")
+    if not find_spec("pip") or not find_spec("setuptools") or int(version("setuptools").partition(".")[0]) < 71:
+        missing("pip, and setuptools 71 or later")
     if not (PROJECT / ".git").exists():
         pytest.skip("needs a git checkout")
     call(program("git"), "clone", "--quiet", PROJECT, tmp_path / "clone")

@@ -25,6 +25,7 @@ _VALUE_NAME = re.compile(r"%[\w$.]+(?:-[\w$.]+)*")
 _BLOCK_LABEL = re.compile(r"\^[\w$.-]+")
 _ANOTHER_VALUE = re.compile(r",\s*%")
 _RESULT_LIST = re.compile(r"%[\w$.-]+(?::[0-9]+)?(?:\s*,\s*%[\w$.-]+(?::[0-9]+)?)*\s*=")
+_PRETTY_LOCATION = re.compile(r"^#loc[0-9]*+ = (?:\[unknown\]|[^\n(]*:[0-9]++:[0-9]++)$", re.MULTILINE)
 MOST_RESULTS = 1 << 16  # of one op
 
 
@@ -35,6 +36,11 @@ def parse_source(source: Source, *, trusted: bool = False) -> Module:
         return Module(Parser(source, trusted).module(), source)
     except RecursionError:  # only if the limit on nesting was raised
         raise ParseError(f"{source.name} is nested too deeply for Python's recursion limit") from None
+    except ParseError as error:
+        if not _PRETTY_LOCATION.search(source.text):
+            raise
+        advice = "was printed with --mlir-pretty-debuginfo, which MLIR cannot read either; print it without that flag"
+        raise ParseError(f"{source.name} {advice}", error.line, error.column) from None
 
 
 class Checkpoint(NamedTuple):

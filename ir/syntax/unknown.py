@@ -105,10 +105,21 @@ class _UnknownOp:
 
     def _has_ended(self) -> bool:
         parser = self.parser
-        if parser.at("}") or (parser.at("loc(") and not self._angles):
+        if parser.at("loc(") and not self._angles:
+            return not (self._arguments and self._goes_on_after_location())
+        if parser.at("}"):
             return True
         on_new_line = parser.text.find("\n", parser.token_end, parser.position) >= 0
         return on_new_line and parser.text[parser.token_end - 1] not in ",=:" and bool(parser.peek(_NEXT_OP))
+
+    def _goes_on_after_location(self) -> bool:
+        """Then it is an argument's, as in `affine.for %i loc(#loc3) = 0 to 4`."""
+        parser = self.parser
+        resume = parser.position, parser.token_end
+        parser.optional_location()
+        goes_on = not parser.peek(_NEXT_OP) and parser.text.find("\n", parser.token_end, parser.position) < 0
+        parser.position, parser.token_end = resume
+        return goes_on
 
     def _token(self) -> None:
         if self.parser.at('"'):

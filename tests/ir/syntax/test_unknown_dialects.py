@@ -150,3 +150,21 @@ def test_files_that_only_draw_survive_printing():
         again = irlens.parse(irlens.to_text(module))
         assert irlens.to_text(again) == irlens.to_text(module)
         assert sum(bool(op.results) for op in again.walk()) >= path.read_text().count("%0 = ") > 0
+
+
+LOOP = """func.func @f(%m: memref<4xf32>, %x: f32) {
+  affine.for %i = 0 to 4 { affine.store %x, %m[%i] : memref<4xf32> }
+  return }"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--mlir-print-local-scope"]])
+def test_a_location_may_follow_a_loops_counter(flags):
+    module = irlens.parse(opt("mlir-opt-22", LOOP, "--mlir-print-debuginfo", *flags))
+    _, loop, store, _ = module.walk()
+    assert store.operands[-1] is loop.regions[0].block.arguments[0]
+    assert opt("mlir-opt-22", irlens.to_text(module)) == opt("mlir-opt-22", LOOP)
+
+
+def test_pretty_locations_are_recognised():
+    with pytest.raises(irlens.ParseError, match="without that flag"):
+        irlens.parse(opt("mlir-opt-22", LOOP, "--mlir-print-debuginfo", "--mlir-pretty-debuginfo"))
