@@ -1,9 +1,19 @@
 import functools
+import threading
 
 import pytest
 
 import irlens
 from support import strict_cupy
+
+
+@pytest.fixture(autouse=True)
+def _finish_background_runs(monkeypatch):
+    """An explorer's thread would go on into the next test. Taking `monkeypatch` keeps its patches until it ends."""
+    yield
+    for thread in threading.enumerate():
+        if thread.name == "irlens explorer":
+            thread.join()
 
 
 @pytest.fixture(params=["numpy", "cupy-stand-in", pytest.param("cupy", marks=pytest.mark.gpu)])

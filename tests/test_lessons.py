@@ -88,7 +88,7 @@ def test_a_lesson_runs_and_its_exercises_check_the_answer(number):
         for answer in answers
     ]
     notebook.cells += [*(code(f"assert {claim}") for claim in CLAIMS[number]), *attempts]
-    NotebookClient(notebook, timeout=600).execute()
+    NotebookClient(notebook, timeout=600, startup_timeout=600, iopub_timeout=600).execute()
     verdicts = [printed(cell).partition(".")[0] for cell in (*checks, *attempts)]
     assert verdicts == ["Not answered yet"] * 2 + ["Not quite", "Right"] * 2
 

@@ -7,6 +7,8 @@ from threading import Event, Thread
 
 from ...ir.cancellation import Cancelled, cancelled_by, stop_if_cancelled
 
+THREAD_NAME = "irlens explorer"
+
 
 class Worker:
     """One job at a time. A new one cancels the last, so a burst of changes ends on the final one."""
@@ -26,7 +28,8 @@ class Worker:
                 stop_if_cancelled()
                 job()
 
-        self._signal, self._thread = signal, Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
+        self._signal = signal
+        self._thread = Thread(name=THREAD_NAME, target=contextvars.copy_context().run, args=(work,), daemon=True)
         self._thread.start()
 
     def cancel(self) -> None:
