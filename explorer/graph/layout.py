@@ -1,7 +1,7 @@
 """Places a scene with Graphviz."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -27,6 +27,24 @@ class Rectangle:
     width: float
     height: float
 
+    @property
+    def centre(self) -> Point:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    def moved(self, dx: float, dy: float) -> "Rectangle":
+        return Rectangle(self.x + dx, self.y + dy, self.width, self.height)
+
+    def overlaps(self, other: "Rectangle", margin: float = 0) -> bool:
+        return (
+            -other.width - margin < other.x - self.x < self.width + margin
+            and -other.height - margin < other.y - self.y < self.height + margin
+        )
+
+
+def around(areas: Iterable[Rectangle]) -> Rectangle:
+    lefts, tops, rights, bottoms = zip(*((at.x, at.y, at.x + at.width, at.y + at.height) for at in areas), strict=True)
+    return Rectangle(min(lefts), min(tops), max(rights) - min(lefts), max(bottoms) - min(tops))
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -36,11 +54,14 @@ class Curve:
     tip: Point
     label: Point | None
 
+    def moved(self, dx: float, dy: float) -> "Curve":
+        *points, tip = ((x + dx, y + dy) for x, y in (*self.points, self.tip))
+        return Curve(points, tip, self.label and (self.label[0] + dx, self.label[1] + dy))
+
 
 @dataclass(frozen=True)
 class Layout:
-    width: float
-    height: float
+    bounds: Rectangle
     boxes: dict[str, Rectangle]
     frames: dict[str, Rectangle]
     curves: list[Curve | None]  # one for each of the scene's arrows
@@ -53,6 +74,12 @@ def width_of(box: Box, with_badge: bool) -> float:
         box.item is not box.node
     )
     return len(name) * TITLE_CHARACTER + small * SMALL_CHARACTER + 2 * PADDING + extras
+
+
+def label_area(middle: Point, text: str) -> Rectangle:
+    """The middle counts a blank before the text."""
+    width = len(text) * SMALL_CHARACTER
+    return Rectangle(middle[0] - (width - SMALL_CHARACTER) / 2, middle[1] - LABEL_HEIGHT / 2, width, LABEL_HEIGHT)
 
 
 def _escaped(text: str) -> str:
@@ -108,38 +135,46 @@ def digraph_of(scene: Scene, with_badges: bool = False, label_for: Callable[[str
 
 
 @lru_cache(maxsize=64)
-def _dot(source: str) -> dict[str, Any]:
+def run_graphviz(source: str, program: str) -> dict[str, Any]:
     import pygraphviz  # its wheel bundles Graphviz, and takes a moment to load
 
-    placed: dict[str, Any] = json.loads(pygraphviz.AGraph(string=source).draw(format="json0", prog="dot"), strict=False)
+    drawn = pygraphviz.AGraph(string=source).draw(format="json0", prog=program)
+    placed: dict[str, Any] = json.loads(drawn, strict=False)
     return placed
 
 
 def lay_out(scene: Scene, with_badges: bool = False) -> Layout:
-    placed = _dot(digraph_of(scene, with_badges, _room_for).source)
+    placed = run_graphviz(digraph_of(scene, with_badges, _room_for).source, "dot")
     _, _, width, height = _numbers(placed["bb"])
-
-    def point(text: str) -> Point:
-        x, y = _numbers(text.removeprefix("e,"))
-        return x, height - y
-
     box_keys, frame_keys = list(scene.boxes), list(scene.frames)
     boxes, frames = {}, {}
     for item in placed.get("objects", ()):
         if item["name"].startswith("n"):
-            (x, y), size = point(item["pos"]), float(item["width"]) * POINTS_PER_INCH
+            (x, y), size = _point(item["pos"], height), float(item["width"]) * POINTS_PER_INCH
             boxes[box_keys[int(item["name"][1:])]] = Rectangle(x - size / 2, y - BOX_HEIGHT / 2, size, BOX_HEIGHT)
         elif "bb" in item:
             left, bottom, right, top = _numbers(item["bb"])
             frames[frame_keys[int(item["name"].removeprefix("cluster"))]] = Rectangle(
                 left, height - top, right - left, top - bottom
             )
-    curves: list[Curve | None] = [None] * len(scene.arrows)
+    curves = curves_of(placed, height)
+    return Layout(Rectangle(0, 0, width, height), boxes, frames, [*map(curves.get, range(len(scene.arrows)))])
+
+
+def curves_of(placed: dict[str, Any], top: float) -> dict[int, Curve]:
+    """By the edges' ids."""
+    curves = {}
     for edge in placed.get("edges", ()):
         if "pos" in edge:
-            tip, *points = map(point, edge["pos"].partition(";")[0].split())
-            curves[int(edge["id"])] = Curve(points, tip, point(edge["lp"]) if "lp" in edge else None)
-    return Layout(width, height, boxes, frames, curves)
+            tip, *points = (_point(text, top) for text in edge["pos"].partition(";")[0].split())
+            curves[int(edge["id"])] = Curve(points, tip, _point(edge["lp"], top) if "lp" in edge else None)
+    return curves
+
+
+def _point(text: str, top: float) -> Point:
+    """Graphviz's y points up."""
+    x, y = _numbers(text.removeprefix("e,"))
+    return x, top - y
 
 
 def _numbers(text: str) -> Iterator[float]:

@@ -1,6 +1,6 @@
 """The graph's nodes and groups. Keys come from op identities and scope names, so they last from step to step."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -41,6 +41,11 @@ class Node:
             return view.detail() if (view := view_of(self.op)) else ""
         except (Invalid, Unranked):
             return ""
+
+    @property
+    def identities(self) -> list[Hashable]:
+        """It holds the same value as a node a step ago if it is the same op, or took over that op's results."""
+        return [self.key, (self.values, tuple(parent.id for parent in self.parents))] if self.values else [self.key]
 
     @property
     def title(self) -> str:

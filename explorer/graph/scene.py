@@ -1,7 +1,7 @@
 """What is on the screen: the nodes and closed groups inside the open groups, and the edges between them."""
 
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Literal
@@ -39,6 +39,10 @@ class Box:
     @property
     def node(self) -> Node | None:
         return self.item.node if isinstance(self.item, Group) else self.item
+
+    @property
+    def identities(self) -> list[Hashable]:
+        return self.node.identities if self.node else [self.key]
 
 
 @dataclass(frozen=True)

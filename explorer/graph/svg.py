@@ -8,7 +8,7 @@ from functools import cache
 from html import escape
 from importlib.resources import files
 
-from .layout import EXPANDER_WIDTH, PADDING, SMALL_CHARACTER, Curve, Layout, Rectangle
+from .layout import EXPANDER_WIDTH, PADDING, Curve, Layout, Rectangle, label_area
 from .model import Group
 from .scene import Arrow, Box, Scene, shortened
 
@@ -48,11 +48,12 @@ def svg_of(
     standalone: bool = True,
 ) -> str:
     paints, marks = paints or {}, marks or {}
-    width, height = layout.width + 2 * MARGIN, layout.height + 2 * MARGIN
+    left, top = layout.bounds.x - MARGIN, layout.bounds.y - MARGIN
+    width, height = layout.bounds.width + 2 * MARGIN, layout.bounds.height + 2 * MARGIN
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" class="irlens-graph{" standalone" * standalone}" role="img" '
         f'aria-label="Dataflow graph" width="{width:.0f}" height="{height:.0f}" '
-        f'viewBox="{-MARGIN} {-MARGIN} {width:.0f} {height:.0f}">',
+        f'viewBox="{left:.0f} {top:.0f} {width:.0f} {height:.0f}">',
         f"<style>{graph_style()}</style>" if standalone else "",
         *(_frame(scene.frames[key], layout.frames[key]) for key in scene.frames if key in layout.frames),
         *(_arrow(arrow, curve) for arrow, curve in zip(scene.arrows, layout.curves, strict=True) if curve),
@@ -78,7 +79,7 @@ def _arrow(arrow: Arrow, curve: Curve) -> str:
     head = f"{tip_x:.1f},{tip_y:.1f} {x + side_x:.1f},{y + side_y:.1f} {x - side_x:.1f},{y - side_y:.1f}"
     label = ""
     if curve.label:
-        left = curve.label[0] - (len(arrow.label) - 1) * SMALL_CHARACTER / 2
+        left = label_area(curve.label, arrow.label).x
         label = f'<text x="{left:.1f}" y="{curve.label[1] + 3:.1f}">{escape(arrow.label)}</text>'
     return (
         f'<g class="edge{" removed" * arrow.is_removed}" '

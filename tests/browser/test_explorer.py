@@ -37,23 +37,6 @@ def notebook(browser, lab):
     notebook.close()
 
 
-@pytest.fixture
-def show(notebook):
-    """Shows the explorer that an expression makes, as `w`."""
-
-    def shown(expression):
-        notebook.python(f"w = {expression}")
-        notebook.command("notebook:clear-all-cell-outputs")
-        notebook.command("notebook:run-cell")
-        widget = notebook.page.locator(".irlens")
-        expect(widget.locator(".box").first).to_be_visible()
-        return widget
-
-    notebook.page.locator(".jp-CodeCell .jp-InputPrompt").first.click()
-    yield shown
-    assert notebook.faults == []
-
-
 def box(widget, text):
     return widget.locator(".viewport:not(.earlier) .box").filter(has=widget.page.locator(".name", has_text=text))
 
@@ -66,6 +49,13 @@ def tab(widget, name):
 def click(locator):
     """Wherever it has been panned to."""
     locator.dispatch_event("click")
+
+
+def centre(locator):
+    """Of a box, once it has come to rest."""
+    locator.page.wait_for_function("!document.querySelector('.irlens').getAnimations({ subtree: true }).length")
+    at = locator.locator(".body").bounding_box()
+    return at["x"] + at["width"] / 2, at["y"] + at["height"] / 2
 
 
 def wait_for(notebook, expression, wanted):
@@ -101,29 +91,27 @@ def test_stepping_marks_changes_and_the_selection_follows_and_stays_put(show, no
     expect(widget.locator('.box[data-mark="added"]')).to_have_count(5)
     box(widget, "Exp").click()
     expect(widget.locator(".readout")).to_be_visible()
-    before = box(widget, "Exp").locator(".body").bounding_box()
+    before = centre(box(widget, "Exp"))
     notebook.page.keyboard.press("]")
     expect(widget.locator(".box.selected")).to_contain_text("exponential")
     widget.locator(".bottom").evaluate("bar => { bar.style.paddingTop = '20px'; }")  # as when progress appears
-    notebook.page.wait_for_timeout(400)  # the animation
-    after = widget.locator(".box.selected .body").bounding_box()
-    assert (after["x"], after["y"]) == (pytest.approx(before["x"], abs=2), pytest.approx(before["y"], abs=2))
+    assert centre(widget.locator(".box.selected")) == pytest.approx(before, abs=2)
     assert notebook.python("print(w.step, w.analysis[w.selected].op)") == "2 stablehlo.exponential"
 
 
 def test_unchanged_ops_stay_put_when_nothing_is_selected(show, notebook):
     notebook.python("""repeated = irlens.parse('''func.func @main(%x: tensor<f32>) -> tensor<f32> {
       %a = stablehlo.sine %x : tensor<f32>
-      %b = stablehlo.cosine %a : tensor<f32>
-      %c = stablehlo.convert %b : tensor<f32>
+      %b = stablehlo.convert %a : tensor<f32>
+      %c = stablehlo.cosine %b : tensor<f32>
       return %c : tensor<f32> }''')""")
     widget = show("irlens.explore(repeated, passes='canonicalize', step=0)")
     expect(widget).to_contain_text("No findings")
-    before = box(widget, "cosine").bounding_box()
+    kept = [box(widget, re.compile(f"^{name}$")) for name in ("%x", "sine", "cosine", "return")]
+    before = [pytest.approx(centre(each), abs=2) for each in kept]
     widget.get_by_label("Next pass").click()
     expect(box(widget, "convert")).to_have_count(0)
-    notebook.page.wait_for_timeout(400)  # the animation
-    assert box(widget, "cosine").bounding_box() == pytest.approx(before, abs=2)
+    assert list(map(centre, kept)) == before
 
 
 def test_single_rewrites_the_diff_and_the_rules(show, notebook):

@@ -26,19 +26,6 @@ def notebook(browser, lab):
     notebook.close()
 
 
-@pytest.fixture
-def show(notebook):
-    def shown(expression):
-        notebook.python(f"w = {expression}")
-        notebook.command("notebook:clear-all-cell-outputs")
-        notebook.command("notebook:run-cell")
-        return notebook.page.locator(".irlens.irlens-dark")
-
-    notebook.page.locator(".jp-CodeCell .jp-InputPrompt").first.click()
-    yield shown
-    assert notebook.faults == []
-
-
 def test_bits_are_clicked_typed_and_reached_by_keyboard(show, notebook):
     widget = show("irlens.bits(1, ['f8E4M3FN', 'f16'])")
     held, keyboard = widget.locator(".held"), notebook.page.keyboard

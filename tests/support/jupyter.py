@@ -121,6 +121,15 @@ class Notebook:
     def command(self, name):
         return self.page.evaluate("name => jupyterapp.commands.execute(name).then(() => {})", name)
 
+    def show(self, expression):
+        """Puts a new widget, `w`, in the first cell, whose code must be `w`."""
+        self.python(f"w = {expression}")
+        self.command("notebook:clear-all-cell-outputs")
+        self.command("notebook:run-cell")
+        widget = self.page.locator(".irlens")
+        widget.wait_for()
+        return widget
+
     def run_all(self):
         self.command("notebook:run-all-cells")
         errors = self.page.locator('[data-mime-type="application/vnd.jupyter.error"]').all_inner_texts()

@@ -7,6 +7,7 @@ from IPython.core.interactiveshell import InteractiveShell
 import irlens
 from irlens.explorer.diff import changes_between, diff_lines
 from irlens.explorer.matching import matched
+from support.outside import corpus
 from support.programs import program
 
 SOFTMAX = program("tensor<1x2xf16>", '%y = "onnx.Softmax"(%x) : (T) -> T')
@@ -77,3 +78,12 @@ def test_the_magic_names_a_module_or_opens_the_explorer():
         assert (len(explorer.timeline), explorer.analysis.outputs[0].tolist()) == (2, [[0.5, 0.5]])
     finally:
         InteractiveShell.clear_instance()
+
+
+def test_a_group_stays_closed_when_a_step_makes_it_small_enough_to_open(tmp_path):
+    explorer = irlens.explore(irlens.load(corpus("run/jax/cnn.mlir")), passes="inline,canonicalize", step=1)
+    fresh = irlens.draw(explorer.timeline[2].module).svg
+    explorer.step = 2
+    explorer.save_svg(tmp_path / "graph.svg")
+    assert "− bn1" in fresh
+    assert "− bn1" not in (tmp_path / "graph.svg").read_text(encoding="utf-8")

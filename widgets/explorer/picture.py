@@ -1,15 +1,16 @@
 """The graph pane's data: the SVG, and every overlay's colours, so that the view changes overlay on its own."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from typing import Any
 
 from ...explorer.analysis.records import Record
 from ...explorer.graph.drawing import invalid_marks
-from ...explorer.graph.layout import lay_out
 from ...explorer.graph.model import Node
 from ...explorer.graph.scene import Scene, merged, scene_of, with_stubs
+from ...explorer.graph.steady import SteadyLayout
 from ...explorer.graph.svg import Mark, svg_of
 from ...explorer.overlays import Overlay, change_overlay, custom_overlay, dtype_overlay, measured_overlays
 from ...ir.kernels.statistics import deviation
@@ -30,6 +31,7 @@ class Picture:
     run_before: Run = field(default_factory=Run)
     comparison: str = "after"
     custom: Mapping[str, Callable[[Node], float | None]] = field(default_factory=dict)
+    place: SteadyLayout = field(default_factory=SteadyLayout)
 
     @cached_property
     def scene(self) -> Scene:
@@ -48,7 +50,7 @@ class Picture:
                     for key, box in earlier.boxes.items()
                     if box.node and box.node.op and box.node.op.id in gone
                 }
-                before = _svg(earlier, marks=marks, standalone=False)
+                before = _svg(earlier, SteadyLayout(), marks=marks, standalone=False)
         has_run = self.run.analysis is not None
         overlays = {
             name: {
@@ -60,11 +62,13 @@ class Picture:
             }
             for name, overlay in self.overlays().items()
         }
-        return {"svg": _svg(scene, marks=self._marks(), standalone=False), "before": before, "overlays": overlays}
+        svg = _svg(scene, self.place, marks=self._marks(), standalone=False)
+        return {"svg": svg, "before": before, "overlays": overlays}
 
     def still(self, overlay: str) -> str:
         overlays = self.overlays()
-        return _svg(self.scene, paints=overlays.get(overlay, overlays["dtype"]).paints(self.scene), marks=self._marks())
+        paints = overlays.get(overlay, overlays["dtype"]).paints(self.scene)
+        return _svg(self.scene, copy(self.place), paints=paints, marks=self._marks())
 
     def overlays(self) -> dict[str, Overlay]:
         known: dict[Node, list[Record]] = {}
@@ -96,12 +100,12 @@ class Picture:
         return max(changes, default=None)
 
     def _counterpart(self, node: Node) -> Node | None:
-        return next((self._earlier[identity] for identity in _identities(node) if identity in self._earlier), None)
+        return next((self._earlier[identity] for identity in node.identities if identity in self._earlier), None)
 
     @cached_property
     def _earlier(self) -> dict[object, Node]:
         graph = self.moment.graph_before
-        return {identity: node for node in (graph.nodes if graph else ()) for identity in _identities(node)}
+        return {identity: node for node in (graph.nodes if graph else ()) for identity in node.identities}
 
     def _marks(self) -> dict[str, Mark]:
         """Later ones win: a finding matters more than that the op is new."""
@@ -120,13 +124,6 @@ class Picture:
         return marks
 
 
-def _identities(node: Node) -> Iterator[object]:
-    """A node holds the same value as one a step ago if it is the same op, or took over that op's results."""
-    yield node.key
-    if node.values:
-        yield node.values, tuple(parent.id for parent in node.parents)
-
-
-def _svg(scene: Scene, **options: Any) -> str:
+def _svg(scene: Scene, place: SteadyLayout, **options: Any) -> str:
     scene = with_stubs(scene)
-    return svg_of(scene, lay_out(scene, with_badges=True), **options)
+    return svg_of(scene, place(scene), **options)

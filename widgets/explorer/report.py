@@ -9,6 +9,7 @@ from typing import Any
 
 from ...explorer.graph.model import Group, Node, ancestors
 from ...explorer.graph.scene import opened_at_first, with_open
+from ...explorer.graph.steady import SteadyLayout
 from ...explorer.timeline import Step, Timeline
 from ..assets import read_asset, script, style
 from . import inspector, panels
@@ -34,9 +35,10 @@ def report_html(
     runs_heavy: bool,
 ) -> str:
     pages: list[dict[str, Any] | None] = []
+    place = SteadyLayout()
     for index, each in enumerate(timeline):
         is_idle = index > 0 and each.source is None and not each.changed and not each.error
-        pages.append(None if is_idle else _page(each, runs, depth, custom, runs_heavy))
+        pages.append(None if is_idle else _page(each, runs, depth, custom, runs_heavy, place))
     data = {"strip": strip_data(timeline, runs), "pages": pages, "step": step, "overlay": overlay}
     return Template(read_asset("report.html")).substitute(
         title=escape(" → ".join(each.name for each in timeline[:8])),
@@ -47,7 +49,12 @@ def report_html(
 
 
 def _page(
-    step: Step, runs: Runs, depth: int | None, custom: Mapping[str, Callable[[Node], float | None]], runs_heavy: bool
+    step: Step,
+    runs: Runs,
+    depth: int | None,
+    custom: Mapping[str, Callable[[Node], float | None]],
+    runs_heavy: bool,
+    place: SteadyLayout,
 ) -> dict[str, Any]:
     moment = Moment(step, ALL_REWRITES, everything=False)
     graph, run, earlier = moment.graph, Run(problem="the model is large, and no inputs were given"), None
@@ -58,16 +65,18 @@ def _page(
     culprits = [node for finding in run.findings if (node := moment.node_of(finding))]
     at_first = opened_at_first(graph, depth)
 
-    def picture(opened: list[str]) -> dict[str, Any]:
-        return Picture(moment, opened, run, earlier or Run(), custom=custom).data() | {"opened": opened}
+    def picture(opened: list[str], place: SteadyLayout) -> dict[str, Any]:
+        return Picture(moment, opened, run, earlier or Run(), custom=custom, place=place).data() | {"opened": opened}
 
     groups = _groups_to_keep(graph.groups, culprits, at_first)
-    pictures = {group.key: picture(with_open(graph, at_first, [*ancestors(group), group])) for group in groups}
+    pictures = {
+        group.key: picture(with_open(graph, at_first, [*ancestors(group), group]), SteadyLayout()) for group in groups
+    }
     shown = {"", *at_first, *pictures}
     reachable = [node for node in graph.nodes if (group := (node.folded_into or node).group) and group.key in shown]
     nodes = list(dict.fromkeys([*culprits, *reachable]))[:MOST_OPS]
     return {
-        "pictures": {"": picture(at_first), **pictures},
+        "pictures": {"": picture(at_first, place), **pictures},
         "parents": {key: group.group.key for key, group in graph.groups.items() if group.group and key in shown},
         "status": status_data(moment, run, runs),
         "text": panels.text_panel(moment),

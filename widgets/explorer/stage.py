@@ -15,6 +15,7 @@ from ...explorer.analysis.cache import ResultCache
 from ...explorer.graph.following import counterpart
 from ...explorer.graph.model import Node, ancestors
 from ...explorer.graph.scene import opened_at_first, way_to, with_open
+from ...explorer.graph.steady import SteadyLayout
 from ...ir.cancellation import stop_if_cancelled
 from ...ir.errors import unknown_name
 from ...ir.numerics import Numerics
@@ -46,9 +47,10 @@ class Stage(Controls):
         self._inputs, self._entry, self._numerics = inputs, entry, numerics
         self._lock, self._worker = RLock(), Worker()
         self._moment_at = lru_cache(maxsize=8)(Moment)
-        self._choices: dict[str, bool] = {}  # the groups that the user opened or closed, oldest first
+        self._choices: dict[str, bool] = {}  # whether each group is open, the user's latest choice last
         self._caches: OrderedDict[Hashable, ResultCache] = OrderedDict()
         self._depth: int | None = None
+        self._place = SteadyLayout()
         self._custom: dict[str, Callable[[Node], float | None]] = {}
         self._selected_node: Node | None = None
         self._runs_heavy = False
@@ -119,6 +121,8 @@ class Stage(Controls):
         with self._quietly():
             if change.name in ("timeline", "step"):
                 self.step, self.rewrite = min(self.step, len(self.timeline) - 1), ALL_REWRITES
+            if change.name in ("everything", "comparison"):
+                self._place = SteadyLayout()
             if change.name in _RUN_SETTINGS:
                 self._runs = self._new_runs()
         self._refresh()
@@ -139,8 +143,11 @@ class Stage(Controls):
 
     def _opened(self) -> list[str]:
         graph = self._moment.graph
-        keys = [key for key in opened_at_first(graph, self._depth) if key not in self._choices]
-        keys += [key for key, is_open in self._choices.items() if is_open and key in graph.groups]
+        # A group is open or closed as it was when first seen, so that a step does not rearrange it.
+        if unseen := [key for key in graph.groups if key not in self._choices]:
+            at_first = opened_at_first(graph, self._depth)
+            self._choices = {key: key in at_first for key in unseen} | self._choices
+        keys = [key for key, is_open in self._choices.items() if is_open and key in graph.groups]
         newest = [graph.groups[key] for key in keys[-1:]]
         return with_open(
             graph, keys, [each for group in newest for each in (*ancestors(group), group) if each.key in keys]
@@ -149,6 +156,7 @@ class Stage(Controls):
     def _choose(self, key: str, is_open: bool) -> None:
         self._choices.pop(key, None)
         self._choices[key] = is_open
+        self._place = SteadyLayout()
 
     def _reveal(self, focus: str | None) -> bool:
         """Open the way to a value or a scope, and say whether that changed anything."""
@@ -162,7 +170,7 @@ class Stage(Controls):
     def _current_picture(self) -> Picture:
         moment = self._moment
         earlier = self._runs.known(moment.before) if self.overlay == CHANGE and moment.before else None
-        return Picture(moment, self._opened(), self._run, earlier or Run(), self.comparison, self._custom)
+        return Picture(moment, self._opened(), self._run, earlier or Run(), self.comparison, self._custom, self._place)
 
     def _publish(self) -> None:
         with self._lock, self.hold_sync():

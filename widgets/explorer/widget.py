@@ -8,6 +8,7 @@ from ...explorer.analysis import Analysis, ValueReport
 from ...explorer.graph.drawing import groups_to_open
 from ...explorer.graph.model import Group, Node, ancestors
 from ...explorer.graph.scene import way_to
+from ...explorer.graph.steady import SteadyLayout
 from ...explorer.timeline import Timeline, pipeline
 from ...ir.boundary import public
 from ...ir.core.module import Module
@@ -49,7 +50,7 @@ class Explorer(Stage):
         with self._lock:
             graph = self._moment.graph
             self._choices = dict.fromkeys(groups_to_open(graph, target, depth), True) if target else {}
-            self._depth = depth if target is None else depth or 0
+            self._depth, self._place = depth if target is None else depth or 0, SteadyLayout()
             self.selected = target if graph.at(target or "") else self.selected
             self._selected_node = graph.at(self.selected or "")
             if self._is_ready:

@@ -108,14 +108,14 @@ export class Canvas {
     this.#earlier.show(before);
     this.#earlier.fit();
     if (svg !== this.#markup) {
-      const was = new Map(this.#all(".box").map((box) => [box.dataset.key, view.positionOf(box)]));
-      const anchorOf = () => (this.#toggledGroup ? this.#group(this.#toggledGroup) : this.#selectedBox);
-      const anchoredAt = anchorOf() && view.positionOf(anchorOf());
+      const was = new Map(this.#all(".box").map((box) => [box.dataset.key, view.anchorOf(box)]));
+      const held = () => (this.#toggledGroup ? this.#group(this.#toggledGroup) : this.#selectedBox);
+      const anchoredAt = held() && view.anchorOf(held());
       const wasAllInView = view.showsAll;
       this.#markup = svg;
       view.show(svg);
       this.#select(false);
-      this.#settle(anchorOf(), anchoredAt, was, wasAllInView);
+      this.#settle(held(), anchoredAt, was, wasAllInView);
       this.#toggledGroup = null;
       this.#minimap.redraw();
       this.#animate(was);
@@ -126,11 +126,13 @@ export class Canvas {
   /** The selection stays where it was, or else as many boxes as can. A graph that was all in view is kept so. */
   #settle(anchor, anchoredAt, was, wasAllInView) {
     const view = this.#view;
-    const shiftOf = (item, target) => view.positionOf(item).map((now, axis) => Math.round(target[axis] - now));
+    const shiftOf = (item, target) => view.anchorOf(item).map((now, axis) => target[axis] - now);
     const kept = this.#all(".box").filter((box) => was.has(box.dataset.key));
     const shifts =
       anchor && anchoredAt ? [shiftOf(anchor, anchoredAt)] : kept.map((box) => shiftOf(box, was.get(box.dataset.key)));
-    const [commonest] = [...Map.groupBy(shifts, String).values()].sort((a, b) => b.length - a.length);
+    const [commonest] = [...Map.groupBy(shifts, (shift) => String(shift.map(Math.round))).values()].sort(
+      (a, b) => b.length - a.length,
+    );
     if (commonest) view.place(view.x + commonest[0][0], view.y + commonest[0][1]);
     const isHeld = view.isUserPlaced || (anchoredAt && !this.#toggledGroup);
     const mostlyChanged = 2 * kept.length < Math.max(was.size, this.#all(".box").length);
@@ -144,7 +146,7 @@ export class Canvas {
     const view = this.#view;
     let hasMoved = false;
     for (const box of this.#all(".box")) {
-      const [from, to] = [was.get(box.dataset.key), view.positionOf(box)];
+      const [from, to] = [was.get(box.dataset.key), view.anchorOf(box)];
       if (from && Math.hypot(from[0] - to[0], from[1] - to[1]) < 0.5) continue;
       hasMoved = true;
       const offset = from && `${(from[0] - to[0]) / view.scale}px ${(from[1] - to[1]) / view.scale}px`;

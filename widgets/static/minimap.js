@@ -35,6 +35,7 @@ export function minimap(viewport) {
   function redraw() {
     const [width, height] = viewport.size;
     const shrink = MINIMAP_SIDE / Math.max(width, height);
+    const origin = viewport.svg?.viewBox.baseVal ?? { x: 0, y: 0 };
     map.setAttribute("viewBox", `0 0 ${width} ${height}`);
     Object.assign(map.style, {
       width: `${Math.max(width * shrink, 24)}px`,
@@ -43,8 +44,8 @@ export function minimap(viewport) {
     const boxes = [...viewport.sheet.querySelectorAll(".box")].map((box) =>
       shape("rect", {
         transform: box.getAttribute("transform"),
-        x: 12,
-        y: 12,
+        x: -origin.x,
+        y: -origin.y,
         width: box.querySelector(".body").getAttribute("width"),
         height: 26,
         "data-mark": box.dataset.mark,

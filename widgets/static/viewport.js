@@ -99,6 +99,12 @@ export class Viewport {
     return [this.x + (e - origin.x) * this.scale, this.y + (f - origin.y) * this.scale];
   }
 
+  /** The middle of its top, which stays put when a box gets a longer label. */
+  anchorOf(item) {
+    const [left, top] = this.positionOf(item);
+    return [left + (item.querySelector("rect").width.baseVal.value * this.scale) / 2, top];
+  }
+
   bringIntoView(item) {
     this.#watched = item;
     const [left, top] = this.positionOf(item);
