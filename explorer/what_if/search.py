@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ...ir.kernels.scaling import Scaled
 from ...ir.numerics import FloatFormat, find_format
+from ...ir.passes.set_precision.scaled import obstacle
 from ..figures import number, percent
 from .survey import Site, Survey
 from .trials import Bench, Format, Formats
@@ -64,7 +65,7 @@ class Search:
         """`most_runs` is exceeded only by the first bisection."""
         self._runs_left = most_runs
         sites = [site for site in self.survey.sites.values() if self.can_take(site, format)]
-        groups = self._grouped([site for site in sites if self._is_in_range(site, format)], format)
+        groups = self._grouped([site for site in sites if self._is_possible(site, format)], format)
         if not groups or (all(group.cost < math.inf for group in groups) and self._try(groups, format) <= self.limit):
             return
         if self.executor is not None or 2 * len(groups) <= self._runs_left:
@@ -77,18 +78,10 @@ class Search:
         for group in groups:
             self._refuse(group, format, "and the budget has gone to ops that save more")
 
-    def _is_in_range(self, site: Site, format: Format) -> bool:
-        if isinstance(format, Scaled):
-            return True
-        if site.peak * HEADROOM > format.largest:
-            relation = "beyond" if site.peak > format.largest else "too near"
-            reason = f"its values reach {number(site.peak)}, {relation} {format}'s largest, {number(format.largest)}"
-        elif site.has_masks and not format.has_infinity:  # the emulator spares them, but real hardware would not
-            reason = f"it handles masks or infinities, and {format} has no infinity"
-        else:
-            return True
-        self.refusals[site.path] = Refusal(reason, math.inf)
-        return False
+    def _is_possible(self, site: Site, format: Format) -> bool:
+        if reason := _obstacle(site, format):
+            self.refusals[site.path] = Refusal(reason, math.inf)
+        return reason is None
 
     def _grouped(self, sites: Sequence[Site], format: Format) -> list[_Group]:
         is_fine_grained = len(sites) <= min(MOST_SINGLE_OPS, self._runs_left // 2)
@@ -152,13 +145,27 @@ class Search:
     def _refuse(self, group: _Group, format: Format, conclusion: str) -> None:
         site, others = group.sites[0], len(group.sites) - 1
         subject = f"it, with {others} more like it," if others else "it"
-        sums = f" (it adds {site.terms:,} terms)" if site.terms > 1 else ""
+        sums = f" (in sums of {site.terms:,} terms)" if site.terms > 1 else ""
         cost = group.cost if group.is_measured else self.survey.own_errors[site.kind, format]
+        given = f"with {format}," if isinstance(format, Scaled) else f"in {format}"
         if cost == math.inf:
             spoiled = "the outputs" if group.is_measured else "its result"
-            reason = f"in {format} {subject} makes {spoiled} NaN or infinite{sums}"
+            reason = f"{given} {subject} makes {spoiled} NaN or infinite{sums}"
         elif group.is_measured:
-            reason = f"in {format} {subject} adds an error of {percent(cost)} to the outputs{sums}, {conclusion}"
+            reason = f"{given} {subject} adds an error of {percent(cost)} to the outputs{sums}, {conclusion}"
         else:
-            reason = f"in {format} its own error is {percent(cost)}{sums}, {conclusion}"
+            reason = f"{given} its own error is {percent(cost)}{sums}, {conclusion}"
         self.refusals |= {each.path: Refusal(reason, cost) for each in group.sites}
+
+
+def _obstacle(site: Site, format: Format) -> str | None:
+    """What rules a format out for an op, whatever the budget."""
+    if isinstance(format, Scaled):
+        reason = obstacle(site.op, format)
+        return reason and f"the IR cannot give it {format}: {reason}"
+    if site.peak * HEADROOM > format.largest:
+        relation = "beyond" if site.peak > format.largest else "too near"
+        return f"its values reach {number(site.peak)}, {relation} {format}'s largest, {number(format.largest)}"
+    if site.has_masks and not format.has_infinity:  # the emulator spares them, but real hardware would not
+        return f"it handles masks or infinities, and {format} has no infinity"
+    return None

@@ -8,8 +8,10 @@ import numpy as np
 from ...core.attributes import Attribute, Elements, FloatAttr, IntAttr
 from ...core.ops import Op, Value
 from ...core.types import FloatType, IntType, ShapedType, Type, element_of, f16
+from ...dialects.onnx.base import ELEMENT_TYPES as ONNX_TYPES
+from ...errors import Error
 from ...interpreter.emulator import MASK_LEVEL
-from ...numerics import F32, F64, FloatFormat
+from ...numerics import F32, F64, FORMATS, FloatFormat
 from ..builder import Builder
 
 Reformat: TypeAlias = Callable[[FloatFormat], FloatFormat]
@@ -41,12 +43,20 @@ def convert(build: Builder, value: Value, target: FloatFormat, dialect: str) -> 
     source, result = format_of(value), retyped(value.type, lambda _: target)
     if source is None or source == target:
         return value
+    if not _has_type(dialect, target):
+        raise Error(f"{dialect} has no type for {target}, so only analyze(precision=) can run in it")
     if isinstance(result, ShapedType) and dialect in CONVERT_OF:
         unsaturated: dict[str, Attribute] = {"to": result.element, "saturate": IntAttr(0, IntType(64, "si"))}
         return build.raw(CONVERT_OF[dialect], [value], [result], unsaturated if dialect == "onnx" else {}).results[0]
     if source.bits == target.bits:  # arith only widens or narrows
         return convert(build, convert(build, value, F32 if source.bits < F32.bits else F64, dialect), target, dialect)
     return build.raw("arith.extf" if target.bits > source.bits else "arith.truncf", [value], [result]).results[0]
+
+
+def _has_type(dialect: str, format: FloatFormat) -> bool:
+    if dialect == "onnx":
+        return FloatType(format) in ONNX_TYPES.values()
+    return FORMATS.get(format.name) == format and (format.name != "tf32" or dialect not in ("stablehlo", "chlo"))
 
 
 def with_retyped_attributes(op: Op, reformat: Reformat) -> Op:

@@ -1,12 +1,11 @@
 """Gives each op the format that the emulator would, so that the two runs agree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
 
 from ...core.attributes import SymbolRef
 from ...core.constraints import Invalid
-from ...core.editing import map_blocks, substitute, with_ops
+from ...core.editing import map_blocks, substitute
 from ...core.module import Module
 from ...core.ops import Block, Op, Region, Value, types_of
 from ...core.paths import called_function
@@ -17,36 +16,24 @@ from ...errors import Error
 from ...interpreter.precision import Precision
 from ...kernels.scaling import Scaled
 from ...numerics import F32, F64, FloatFormat
-from ...syntax.printer import print_op
 from ...verifier import check_view
 from ..builder import Builder, fresh_names
 from .converts import CONVERT_OF, Reformat, convert, format_of, is_float_cast, retyped, with_retyped_attributes
-from .scaled import scaled_operands
+from .products import is_product
+from .scaled import obstacle, write_scaled
+from .versions import Versions
 
 # Their meaning lies in their types, or outside the module.
 _KEEP_THEIR_TYPES = ("bitcast", "custom_call", "variable", "infeed", "outfeed", "quantize", "rng")
 
 
 def rewritten(module: Module, precision: Precision) -> Module:
-    rewriter = _Rewriter(module, precision)
-    called = {called_function(op) for op in module.walk()}
-    roots = [
-        name
-        for name, op in module.functions.items()
-        if name not in called or op.attributes.get("sym_visibility") != "private"
-    ]
-    for name in roots:
-        rewriter.versions[name] = [module.functions[name]]
-    for name in roots:
-        rewriter.versions[name][0] = rewriter.entry(module.functions[name])
+    versions = Versions(module)
+    rewriter = _Rewriter(module, precision, versions)
+    for name in versions.roots:
+        versions.set_root(name, rewriter.entry(module.functions[name]))
     precision.require_all_matched()
-    versions = {module.functions[name]: each for name, each in rewriter.versions.items()}
-
-    def replaced(block: Block) -> Block:
-        ops = (map_blocks(op, replaced) if op.name == "builtin.module" else op for op in block.ops)
-        return with_ops(block, tuple(new for op in ops for new in versions.get(op, [op])))
-
-    return module.with_op(map_blocks(module.op, replaced))
+    return versions.module()
 
 
 def _as_declared(format: FloatFormat) -> FloatFormat:
@@ -65,9 +52,8 @@ class _Scope:
 
 
 class _Rewriter:
-    def __init__(self, module: Module, precision: Precision) -> None:
-        self.versions: dict[str, list[Op]] = {}  # a function has one for each way in which it is called
-        self._module, self._precision = module, precision
+    def __init__(self, module: Module, precision: Precision, versions: Versions) -> None:
+        self._module, self._precision, self._versions = module, precision, versions
         self._names = fresh_names(module.op)
         self._dialect = next((op.dialect for op in module.walk() if op.dialect in CONVERT_OF), "arith")
         self._constants: dict[Value, Op] = {}
@@ -109,13 +95,17 @@ class _Rewriter:
             self._compute(view, scope.forced, scope)
         elif isinstance(choice, FloatFormat):
             self._compute(view, lambda _: choice, scope)
+        elif isinstance(choice, Scaled) and is_product(op):
+            self._scale(op, choice, scope)
         else:
-            new = self._retyped(op, _as_declared, scope)
-            if isinstance(choice, Scaled):
-                build = Builder(self._names, op)
-                new = new.replace(operands=scaled_operands(build, self._module, new, choice))
-                scope.ops += build.ops
-            self._add(op, new, scope)
+            self._add(op, self._retyped(op, _as_declared, scope), scope)
+
+    def _scale(self, op: Op, scaled: Scaled, scope: _Scope) -> None:
+        if reason := obstacle(op, scaled):
+            raise Error(self._module.describe(op, f"set-precision cannot give {op.name} {scaled}: {reason}"))
+        build, new = Builder(self._names, op), self._retyped(op, _as_declared, scope)
+        scope.held[op.results[0]] = write_scaled(build, new, scaled)
+        scope.ops += build.ops
 
     def _carried(self, declared: FloatFormat) -> FloatFormat:
         """Loops and branches round nothing, so they carry values in a format that holds any that an op may give."""
@@ -187,33 +177,11 @@ class _Rewriter:
         body = self._block(body, arguments, None, inner)
         signature = FunctionType(body.argument_types, types_of(body.yielded))
         attributes = function.attributes.updated(function_type=signature)
-        symbol = SymbolRef(self._version(name, function.replace(attributes=attributes, regions=(Region((body,)),))))
+        version = self._versions.add(name, function.replace(attributes=attributes, regions=(Region((body,)),)))
         key = "callee" if "callee" in call.attributes else "decomposition"
+        attributes = call.attributes.updated(**{key: SymbolRef(version)})
         results = tuple(map(_like, call.results, body.yielded))
-        self._add(
-            call,
-            call.replace(operands=operands, results=results, attributes=call.attributes.updated(**{key: symbol})),
-            scope,
-        )
-
-    def _version(self, name: str, function: Op) -> str:
-        """The name of this version of a function, which is added unless an equal one is there."""
-        versions = self.versions.setdefault(name, [])
-        is_public = function.attributes.get("sym_visibility") != "private"
-        for version in versions[is_public:]:
-            if _text_of(version) == _text_of(function):
-                return str(version.attributes["sym_name"])
-        if versions:
-            taken = {
-                *self._module.symbols,
-                *(op.attributes["sym_name"] for ops in self.versions.values() for op in ops),
-            }
-            name = next(candidate for number in count(1) if (candidate := f"{name}_{number}") not in taken)
-            function = _copy_of(
-                function.replace(attributes=function.attributes.updated(sym_name=name, sym_visibility="private"))
-            )
-        versions.append(function)
-        return name
+        self._add(call, call.replace(operands=operands, results=results, attributes=attributes), scope)
 
     def _operands(self, op: Op, reformat: Reformat | None, scope: _Scope) -> tuple[Value, ...]:
         return tuple(self._operand(value, reformat, op, scope) for value in op.operands)
@@ -275,22 +243,3 @@ def _values_in(values: Sequence[Value], reformat: Reformat) -> tuple[Value, ...]
 def _like(value: Value, model: Value) -> Value:
     element = model.element
     return _values_in([value], lambda _: element.format)[0] if isinstance(element, FloatType) else value
-
-
-def _text_of(function: Op) -> str:
-    """With values numbered in order, and without the name."""
-    numbers: Iterator[int] = count()
-    renamed = {value: Value(value.type, f"%{next(numbers)}") for value in function.defined_values()}
-    unnamed = function.replace(attributes=function.attributes.updated(sym_name="", sym_visibility=None))
-    return print_op(substitute(unnamed, renamed), generic=True).text
-
-
-def _copy_of(function: Op) -> Op:
-    """With ops and values of its own, since each stands once in a module."""
-
-    def derived(op: Op) -> Op:
-        return map_blocks(op, lambda block: with_ops(block, tuple(map(derived, block.ops)))).derive()
-
-    return derived(
-        substitute(function, {old: Value(old.type, old.name, old.location) for old in function.defined_values()})
-    )

@@ -1,115 +1,136 @@
-"""Writes a `Scaled` product in StableHLO: each operand is scaled, converted to the narrow format, and brought back.
+"""Writes a `Scaled` product: each factor is scaled into the narrow format's range and converted to it.
 
-That is the form from which compilers make an FP8 matmul.
+Into a wide accumulator the factors come unscaled again, which is the form from which compilers make an FP8 matmul.
+A narrow one adds the stored values, and the total is unscaled.
 """
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from math import inf, log
 
-from ...core.attributes import Attribute, DenseArray, Elements
-from ...core.module import Module
 from ...core.ops import Op, Value
 from ...core.shapes import without
-from ...core.types import TensorType, Type, f32, i1, i32, tensor
-from ...dialects.base import view_of
-from ...dialects.stablehlo.dots import DotGeneral
-from ...dialects.stablehlo.regions.reduce import applying
-from ...errors import Error
+from ...core.types import FloatType
 from ...kernels.scaling import Scaled
+from ...kernels.sums import is_narrow
 from ...numerics import F32, FloatFormat, find_format
 from ..builder import Builder
-from .converts import convert, format_of
+from .converts import format_of, retyped
+from .products import Factor, Product, described
+from .writers import WRITERS, Writer
 
-_PRODUCT = re.compile(r"dot|conv(?!ert)|matmul|matvec|vecmat|mmt4d|contract|gemm|einsum|attention", re.IGNORECASE)
-_EXPONENT_BITS = 0x7F800000
 _SMALLEST_BLOCK_SCALE = 2.0**-127
 
 
-def scaled_operands(build: Builder, module: Module, op: Op, scaled: Scaled) -> tuple[Value, ...]:
-    """The operands for `op`: its own, unless it is a product of floats."""
-    is_reduction = op.name == "linalg.generic" and "reduction" in str(op.attributes.get("iterator_types"))
-    is_product = _PRODUCT.search(op.name) or (is_reduction and any(each.name == "arith.mulf" for each in op.walk()))
-    if not is_product or not all(map(format_of, op.operands[:2])):
-        return op.operands
-    try:
-        if op.dialect != "stablehlo":
-            raise Error("scales are written only in StableHLO")
-        if find_format(scaled.accumulator) != F32:
-            raise Error("the IR has no way to ask for a narrow accumulator under scaled operands")
-        factors = [_narrowed(build, op, side, scaled) for side in (0, 1)]
-    except Error as error:
-        raise Error(module.describe(op, f"set-precision cannot give {op.name} {scaled}: {error}")) from None
-    return (*factors, *op.operands[2:])
+def obstacle(op: Op, scaled: Scaled) -> str | None:
+    """Why the IR cannot say that this product is `scaled`, if it cannot."""
+    if (product := described(op)) is None:
+        return "it is not simply one product of two ranked tensors of floats"
+    format, accumulator = find_format(scaled.format), find_format(scaled.accumulator)
+    if product.accumulators is not None and accumulator not in product.accumulators:
+        return f"{op.name} can add only in {' or '.join(map(str, product.accumulators))}"
+    has_range = scaled.scaling != "block" or accumulator.exponent_bits >= F32.exponent_bits
+    if not accumulator.holds(format) or not has_range:
+        return f"its factors would pass through {accumulator}, which does not hold every one of them"
+    if scaled.scaling != "block":
+        return None
+    if not all(op.operands[factor.position].tensor.is_static for factor in product.factors):
+        return "blocks need operands of static shapes"
+    if product.run is None:
+        return "the terms of a block do not lie along one axis of each operand"
+    if product.run % _block_length(product, scaled):
+        return f"the summed axis has {product.run} elements, which blocks of {scaled.block} do not divide"
+    return None
 
 
-def _narrowed(build: Builder, op: Op, side: int, scaled: Scaled) -> Value:
-    operand, format, declared = op.operands[side], find_format(scaled.format), format_of(op.operands[side])
+def write_scaled(build: Builder, op: Op, scaled: Scaled) -> Value:
+    """Add the ops that stand for `op`, which has no `obstacle`, and give its result."""
+    product, declared, accumulator = described(op), format_of(op.results[0]), find_format(scaled.accumulator)
+    assert product is not None
     assert declared is not None
-    if scaled.scaling == "none":
-        return convert(build, convert(build, operand, format, op.dialect), declared, op.dialect)
-    if not operand.tensor.is_static or declared != F32:
-        raise Error(f"its operands must be f32 tensors of a static shape, not {operand.type}")
-    write = _Writer(build)
-    if scaled.scaling == "block":
-        return write.in_blocks(operand, _summed_axes(op, side)[-1], scaled.block, format)
-    axes = range(operand.rank) if scaled.scaling == "tensor" else _summed_axes(op, side)
-    peak = write.peak(operand, axes)
-    scale = write.at_least(write("divide", peak, write.splat(format.largest, peak.type)), F32.smallest_normal)
-    return write.through(format, operand, scale, axes)
+    write, operands = WRITERS[op.dialect](build), list(op.operands)
+    unscales_total = is_narrow(accumulator) and scaled.scaling in ("tensor", "channel")
+    scales = []
+    for factor in product.factors:
+        x, format = op.operands[factor.position], find_format(scaled.format)
+        if scaled.scaling == "none":
+            x = write.convert(x, format)
+        elif scaled.scaling == "block":
+            x = _in_blocks(write, write.convert(x, F32), factor, _block_length(product, scaled), format)
+        else:
+            kept = factor.kept if scaled.scaling == "channel" else {}
+            x, scale = _stored(write, write.convert(x, F32), without(range(x.rank), kept), format, _stretching)
+            scales.append((scale, list(kept.values())))
+            if not unscales_total:
+                x = write("multiply", write.convert(x, F32), write.spread(scale, list(kept), x))
+        operands[factor.position] = x
+
+    addend = None
+    if product.addend is not None and (unscales_total or (op.dialect == "tosa" and is_narrow(accumulator))):
+        addend = operands[product.addend]
+        operands[product.addend] = write.splat(0, addend, FloatType(accumulator))
+    total = _added_up(write, op, operands, accumulator)
+    for scale, places in scales if unscales_total else ():
+        total = write("multiply", write.convert(total, F32), write.spread(scale, places, total))
+    if addend is not None:
+        total = _plus(write, write.convert(total, F32), write.convert(addend, F32))
+    return write.convert(total, declared)
 
 
-def _summed_axes(op: Op, side: int) -> Sequence[int]:
-    if isinstance(dot := view_of(op), DotGeneral):
-        numbers = dot.dot_dimension_numbers
-        if axes := numbers.rhs_contracting_dimensions if side else numbers.lhs_contracting_dimensions:
-            return axes
-    raise Error("scales for channels and blocks are written only for a dot_general that contracts an axis")
+def _added_up(write: Writer, op: Op, operands: Sequence[Value], accumulator: FloatFormat) -> Value:
+    old = op.results[0]
+    total = Value(retyped(old.type, lambda _: accumulator), old.name, old.location)
+    converted = tuple(write.convert(x, accumulator) for x in operands)
+    product = write.adding_in(op.replace(operands=converted, results=(total,)), FloatType(accumulator))
+    write.build.ops.append(product)
+    return total
 
 
-@dataclass(frozen=True)
-class _Writer:
-    build: Builder
+def _plus(write: Writer, total: Value, addend: Value) -> Value:
+    is_bias = addend.rank < total.rank
+    return write("add", total, write.spread(addend, [total.rank - 1], total) if is_bias else addend)
 
-    def __call__(self, name: str, *operands: Value, result: Type | None = None, **attributes: Attribute) -> Value:
-        op = self.build.raw(f"stablehlo.{name}", operands, [result or operands[-1].type], attributes)
-        return op.results[0]
 
-    def splat(self, number: float, type: Type) -> Value:
-        assert isinstance(type, TensorType)
-        return self("constant", result=type, value=Elements.of(number, type))
+def _block_length(product: Product, scaled: Scaled) -> int:
+    return min(scaled.block, product.run or 1)
 
-    def at_least(self, x: Value, least: float) -> Value:
-        return self("maximum", x, self.splat(least, x.type))
 
-    def peak(self, x: Value, axes: Sequence[int]) -> Value:
-        """The largest finite magnitude."""
-        is_finite = self("is_finite", x, result=x.tensor.with_element(i1))
-        sizes = self("select", is_finite, self("abs", x), self.splat(0, x.type))
-        operands, result = [sizes, self.splat(0, tensor((), f32))], tensor(without(x.shape, axes), f32)
-        attributes, body = {"dimensions": DenseArray(tuple(axes))}, applying("stablehlo.maximum", f32)
-        return self.build.raw("stablehlo.reduce", operands, [result], attributes, [body]).results[0]
+def _in_blocks(write: Writer, x: Value, factor: Factor, length: int, format: FloatFormat) -> Value:
+    axis, shape, summed = factor.blocked, x.tensor.static_shape, []
+    if axis is not None:
+        x = write.split(x, axis, (*shape[:axis], shape[axis] // length, length, *shape[axis + 1 :]))
+        summed = [axis + 1]
+    stored, scale = _stored(write, x, summed, format, _power_of_two)
+    x = write("multiply", write.convert(stored, F32), write.spread(scale, without(range(x.rank), summed), x))
+    return x if axis is None else write.joined(x, axis, shape)
 
-    def through(self, format: FloatFormat, x: Value, scale: Value, axes: Sequence[int]) -> Value:
-        """`x` as it is stored in `format`, with one scale for all that lies along `axes`. Finite values saturate."""
-        kept = DenseArray(tuple(without(range(x.rank), axes)))
-        spread = self("broadcast_in_dim", scale, result=x.type, broadcast_dimensions=kept)
-        ratio = self("divide", x, spread)
-        bounded = self("clamp", self.splat(-format.largest, x.type), ratio, self.splat(format.largest, x.type))
-        ratio = self("select", self("is_finite", x, result=x.tensor.with_element(i1)), bounded, ratio)
-        stored = convert(self.build, ratio, format, "stablehlo")
-        return self("multiply", convert(self.build, stored, F32, "stablehlo"), spread)
 
-    def in_blocks(self, x: Value, axis: int, length: int, format: FloatFormat) -> Value:
-        shape = x.tensor.static_shape
-        length = min(length, shape[axis]) or 1
-        if shape[axis] % length:
-            raise Error(f"the summed axis has {shape[axis]} elements, which blocks of {length} do not divide")
-        split = (*shape[:axis], shape[axis] // length, length, *shape[axis + 1 :])
-        blocks = self("reshape", x, result=x.tensor.with_shape(split))
-        peak = self.peak(blocks, [axis + 1])
-        bits = self("bitcast_convert", peak, result=peak.tensor.with_element(i32))
-        power = self("bitcast_convert", self("and", bits, self.splat(_EXPONENT_BITS, bits.type)), result=peak.type)
-        scale = self("multiply", power, self.splat(2.0**-format.max_exponent, peak.type))
-        stored = self.through(format, blocks, self.at_least(scale, _SMALLEST_BLOCK_SCALE), [axis + 1])
-        return self("reshape", stored, result=x.type)
+def _stored(
+    write: Writer,
+    x: Value,
+    summed: Sequence[int],
+    format: FloatFormat,
+    scale_for: Callable[[Writer, Value, FloatFormat], Value],
+) -> tuple[Value, Value]:
+    """`x` in `format`, and the scale that all along the `summed` axes share. Finite values saturate."""
+    sizes = write("abs", x)
+    is_finite = write("greater", inf, sizes)
+    peak = write("select", is_finite, sizes, 0)
+    scale = scale_for(write, write.largest(peak, summed) if summed else peak, format)
+    ratio = write("multiply", x, write.spread(write("invert", scale), without(range(x.rank), summed), x))
+    bounded = write("minimum", write("maximum", ratio, -format.largest), format.largest)
+    return write.convert(write("select", is_finite, bounded, x), format), scale
+
+
+def _stretching(write: Writer, peak: Value, format: FloatFormat) -> Value:
+    """The scale that takes the peak to the format's largest value."""
+    return write("maximum", write("multiply", peak, 1 / format.largest), F32.smallest_normal)
+
+
+def _power_of_two(write: Writer, peak: Value, format: FloatFormat) -> Value:
+    """The one that gives the peak the format's top exponent. TOSA and ONNX cannot read a float's exponent, so a
+    logarithm narrows it down to two, and a comparison decides."""
+    exponent = write("floor", write("add", write("multiply", write("log", peak), 1 / log(2)), -0.5))
+    lower = write("power", 2, exponent)
+    higher = write("add", lower, lower)
+    power = write("select", write("greater", higher, peak), lower, higher)
+    return write("maximum", write("multiply", power, 2.0**-format.max_exponent), _SMALLEST_BLOCK_SCALE)

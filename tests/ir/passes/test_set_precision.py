@@ -4,7 +4,6 @@ import pytest
 import irlens
 from irlens.explorer.analysis import analyze
 from irlens.explorer.inputs import seeded_inputs
-from irlens.ir.kernels.scaling import Scaled
 from irlens.ir.passes.set_precision import set_precision
 from support import outside
 from support.programs import program
@@ -106,16 +105,6 @@ def test_an_op_that_cannot_change_its_type_has_its_operands_rounded(run):
     assert run(written(module, "bf16"), [1.001])[0] == [0x3F800000]
 
 
-@pytest.mark.parametrize("scaling", ["none", "tensor", "channel", "block"])
-def test_a_scaled_product_is_written_with_its_scales(run, scaling):
-    module, fp8 = program("tensor<16x16xf32>", DOT), Scaled("f8E4M3FN", scaling, block=8)
-    x = seeded_inputs(module)[0] * np.logspace(-2, 2, 16, dtype=np.float32)
-    rewritten = written(module, fp8)
-    got, want = run(rewritten, x)[0], analyze(module, x, precision=fp8).outputs[0]
-    assert np.linalg.norm(got - want) < 1e-6 * np.linalg.norm(want) < 1e-3 * np.linalg.norm(x @ x - want)
-    assert "f8E4M3FN" in outside.opt("iree-opt", irlens.to_text(rewritten))
-
-
 def test_a_pipeline_s_text_can_give_the_formats():
     module = program(F32, DIALECTS["arith.truncf"])
     for text, precision in (("{bf16}", "bf16"), ("{*=f16 %1=f32}", {"*": "f16", "%1": "f32"})):
@@ -130,8 +119,9 @@ def test_what_cannot_be_written_fails_the_step_with_the_reason():
     dot = program("tensor<4x4xf32>", DOT)
     assert "needs formats" in irlens.pipeline(dot, "set-precision")[-1].error
     assert "matches no" in error(dot, {"%9": "f16"})
-    assert "narrow accumulator" in error(dot, Scaled("f8E4M3FN", accumulator="f16"))
-    matmul = program("tensor<4x4xf32>", '%0 = "onnx.MatMul"(%x, %x) : (T, T) -> T')
-    assert "only in StableHLO" in error(matmul, Scaled("f8E4M3FN"))
     callee = "func.func private @f(%a: T) -> T {\n%0 = call @f(%a) : (T) -> T\nreturn %0 : T\n}"
     assert "calls itself" in error(program(F32, "%0 = call @f(%x) : (T) -> T", callee), "f16")
+    own_format = irlens.FloatFormat("e3m6", 3, 6, 3)
+    assert "stablehlo has no type for e3m6" in error(dot, own_format)
+    assert "stablehlo has no type for tf32" in error(dot, "tf32")
+    assert "onnx has no type for f8E3M4" in error(program(F32, DIALECTS["onnx.Cast"]), "f8E3M4")
