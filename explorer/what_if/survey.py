@@ -25,6 +25,7 @@ from .trials import Bench, Format, Formats
 
 OP_OVERHEAD = 20_000  # what running any op costs, in elements
 PRODUCTS_PER_ELEMENT = 50  # how many multiplications BLAS does in the time that rounding one element takes
+LOWEST_DATA = -65_000  # what lies below is taken for a mask: f16's lowest value is a common one
 
 
 @dataclass(eq=False)
@@ -119,7 +120,7 @@ class _Surveyor(Emulator):
         if not MASK_LEVEL < low <= high < math.inf:
             is_ordinary = (x > MASK_LEVEL) & (x < math.inf)
             site.has_masks |= bool((~is_ordinary & ~self.xp.isnan(x)).any())
-            low, high = 0.0, float(self.xp.abs(self.xp.where(is_ordinary, x, 0)).max())
+            low, high = 0.0, float(self.xp.abs(self.xp.where((x > LOWEST_DATA) & (x < math.inf), x, 0)).max())
         site.peak = max(site.peak, -low, high)
 
     def _own_error(self, probe: Emulator, step: Step, results: Sequence[Array]) -> float:

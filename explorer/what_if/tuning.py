@@ -64,9 +64,10 @@ class Tuning:
 
     def _summary(self) -> list[str]:
         inputs = "seeded inputs" if self.inputs_are_seeded else "your inputs"
+        counts = "; ".join(f"{count} in {format}" for format, count in self.counts.items())
         return [
             f"Error {percent(self.error)} on {inputs}, within a budget of {percent(self.budget)} ({self.numerics}).",
-            "Ops: " + "; ".join(f"{count} in {format}" for format, count in self.counts.items()) + ".",
+            f"Ops: {counts}." if counts else "No op computes with floats.",
         ]
 
     def _rows(self) -> list[Sequence[object]]:
@@ -133,9 +134,11 @@ def tune(
         WideOp(site.path, site.op.name, site.scope, str(search.format_of(site)), search.refusals[site.path].reason)
         for site in refused
     ]
-    precision = {path: _as_given(format) for path, format in with_movers(module, function, search.chosen).items()}
+    chosen = with_movers(module, function, search.chosen)
+    error = bench.error(chosen) if numerics.rounding == "stochastic" else search.error  # the movers draw noise too
+    precision = {path: _as_given(format) for path, format in chosen.items()}
     counts = Counter(str(search.format_of(site)) for site in sites)
-    return Tuning(precision, search.error, budget, dict(counts.most_common()), wide, numerics, is_seeded)
+    return Tuning(precision, error, budget, dict(counts.most_common()), wide, numerics, is_seeded)
 
 
 def _widest_first(formats: Sequence[str | FloatFormat | Scaled]) -> list[Format]:
@@ -152,6 +155,8 @@ def _starting_point(bench: Bench, module: Module, budget: float) -> tuple[dict[s
     """The declared types; or, if those pass the budget already, every op in f32."""
     if not bench.references:
         raise Error(f"@{bench.function} returns no tensor, so it has no error to keep within a budget")
+    if not any(np.isfinite(x).any() for x in bench.references):
+        raise Error("even in f64 no output is finite on these inputs, so there is no error to measure; see analyze")
     if (error := bench.error({})) <= budget:
         return {}, error
     start: dict[str, Format] = {EVERY_OP: F32}

@@ -125,3 +125,21 @@ def test_progress_is_shown(capsys):
 def test_what_cannot_be_tuned_is_explained(options, message):
     with pytest.raises(irlens.Error, match=message):
         tune(program("tensor<64xf32>", CANCELLING), progress=False, **options)
+
+
+def test_outputs_that_are_nan_even_in_f64_are_not_an_error_of_zero():
+    with pytest.raises(irlens.Error, match="no output is finite"):
+        tune(program("tensor<2xf32>", "%0 = stablehlo.log %x : T"), [-1, -2], progress=False)
+
+
+def test_large_negative_values_need_headroom_too():
+    module = program("tensor<2xf32>", "%0 = stablehlo.add %x, %x : T")
+    tuning = tune(module, [-20_000, -25_000], formats=["f16"], progress=False)
+    assert "reach 50000, too near" in tuning.wide[0].reason
+
+
+def test_under_stochastic_rounding_the_error_is_what_analyze_gives():
+    body = "%0 = stablehlo.tanh %x : T\n%1 = stablehlo.reverse %0, dims = [0] : T\n%2 = stablehlo.sine %1 : T"
+    module, x, numerics = program("tensor<64xf32>", body), normal(64), irlens.Numerics(rounding="stochastic")
+    tuning = tune(module, x, formats=["f16"], numerics=numerics, progress=False)
+    assert tuning.error == pytest.approx(analyze(module, x, precision=tuning.precision, numerics=numerics).output_error)
