@@ -8,7 +8,21 @@ import numpy as np
 
 from ..ir.backends import quantize
 from ..ir.core.module import Module
-from ..ir.core.types import ComplexType, FloatType, IntType, QuantType, TensorType, TupleType, Type, element_of
+from ..ir.core.ops import Block
+from ..ir.core.paths import called_function
+from ..ir.core.types import (
+    ComplexType,
+    FloatType,
+    IntType,
+    QuantType,
+    TensorType,
+    TupleType,
+    Type,
+    element_of,
+    i32,
+    i64,
+    tensor,
+)
 from ..ir.errors import Error, unknown_name
 from ..ir.limits import enforce
 from ..ir.numerics import FloatFormat, Numerics, to_storage
@@ -35,7 +49,18 @@ def seeded_inputs(module: Module, entry: str | None = None, preset: str = "norma
         _seeded(type, preset, generator, f"argument {position} of @{function}")
         for position, type in enumerate(body.argument_types)
     ]
+    for position in _dimension_variables(body):
+        inputs[position] = np.full_like(inputs[position], DYNAMIC_SIZE)
     return fitted_to_their_uses(module, body, inputs, generator)
+
+
+def _dimension_variables(body: Block) -> range:
+    """jax passes the sizes of a function's dynamic dimensions as its first arguments."""
+    types = body.argument_types
+    is_dynamic = any(isinstance(type, TensorType) and not type.is_static for type in types)
+    if not is_dynamic or not any(op.dialect == "stablehlo" or called_function(op) for op in body.ops):
+        return range(0)
+    return range(next(place for place, type in enumerate(types) if type not in (tensor((), i32), tensor((), i64))))
 
 
 def special_values(format: FloatFormat) -> list[float]:

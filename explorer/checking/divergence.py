@@ -88,7 +88,7 @@ _BUG_REPORT = """# {name} changes the results
 
 {summary}
 
-`before.mlir` and `after.mlir` hold the ops that show it. On `inputs.npz` they give:
+That is in the whole program. `before.mlir` and `after.mlir` hold the ops that show it. On `inputs.npz` they give:
 
 ```
 {shown}
@@ -194,6 +194,8 @@ def _shown(x: Any) -> str:
         return items if x.ndim == 0 else f"[{items}]" + (f" of shape {list(x.shape)}" if x.ndim > 1 else "")
     flat = _portable(x).reshape(-1)
     values, counts = np.unique(flat, return_counts=True)
+    if 2 * counts.max() < x.size:
+        return f"shape {list(x.shape)}, beginning with {', '.join(map(str, x.flat[:4]))}"
     usual = values[np.argmax(counts)]
     others = np.flatnonzero((flat != usual) & ~((flat != flat) & (usual != usual)))
     named = [f"{list(map(int, np.unravel_index(at, x.shape)))}: {x.flat[at]!s}" for at in others[:4]]

@@ -21,6 +21,7 @@ WORK = 20_000_000  # elements computed, for each kind of edge input
 OP_OVERHEAD = 5_000  # what running any op costs, in elements
 SPRINKLED_SHARE = 1 / 16
 BINADES_TOGETHER = 12
+NARROWER_MANTISSAS = (2, 3, 7, 10, 23)  # of the FP8 formats, bf16, f16 and f32
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,18 @@ def _specials(is_wanted: Callable[[float, FloatFormat], bool]) -> Callable[[Floa
     return lambda format: [value for value in special_values(format) if is_wanted(abs(value), format)]
 
 
+def _ties(format: FloatFormat) -> list[float]:
+    """Halfway between whole numbers, and between the values of each narrower format; and just off halfway."""
+    halves = [0.5, 1.5, 2.5, 0.5 - format.epsilon / 4]
+    steps = [2.0 ** -(bits + 1) for bits in NARROWER_MANTISSAS if bits < format.mantissa_bits]
+    near_one = [1 + offset for step in steps for offset in (step, 3 * step, step + format.epsilon)]
+    return [sign * size for size in halves + near_one for sign in (1, -1)]
+
+
 # One kind at a time, since a NaN hides every other effect, and a large value every small one.
 _SPECIALS = (
     _Pool("±0", _specials(lambda size, _: size == 0), lambda low, high: (0, 1, -1)),
+    _Pool("rounding ties", _ties),
     _Pool("subnormals", _specials(lambda size, format: 0 < size <= format.smallest_normal)),
     _Pool("the largest values", _specials(lambda size, format: size == format.largest), lambda low, high: (low, high)),
     _Pool("inf", lambda format: [math.inf] * format.has_infinity),

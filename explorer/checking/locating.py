@@ -35,6 +35,9 @@ class _Side:
         self.body = module.functions[self.name].regions[0].block
         self.producers = {result: op for op in self.body.ops for result in op.results}
         self.values = cache(self._values)
+        self.varying = set(self.body.arguments or self.producers)  # the values that depend on the inputs
+        for op in self.body.ops:
+            self.varying.update(() if self.varying.isdisjoint(op.inputs()) else op.results)
 
     def _values(self, format: FloatFormat | None) -> dict[Value, np.ndarray]:
         values: dict[Value, np.ndarray] = {}
@@ -123,10 +126,12 @@ class Parting:
         return [value for value in sources if value in self._old.values(None)]
 
     def _walk_back(self, value: Value) -> list[Value]:
-        """A value that has changed is better evidence than one that is gone, which a sound fusion also explains."""
+        """A value that has changed is better evidence than one that is gone, which a sound fusion also explains.
+        A constant that is gone is none at all."""
         path = [value]
         while producer := self._old.producers.get(path[-1]):
-            lost = sorted(filter(self._is_lost, self._sources(producer)), key=lambda source: source not in self._twins)
+            sources = [each for each in self._sources(producer) if each in self._twins or each in self._old.varying]
+            lost = sorted(filter(self._is_lost, sources), key=lambda source: source not in self._twins)
             if not lost:
                 break
             path.append(lost[0])

@@ -80,7 +80,7 @@ def change_in(result: int, before: Evaluation, after: Evaluation, exact: bool) -
         return at(gaps, False)
     rounding = f"and their total errors are {' and '.join(map(percent, errors))}"
     if max(errors) <= F64.epsilon < distance / ERROR_MULTIPLE / 2:
-        rounding = "though neither has any rounding error"
+        rounding = "though each is exactly what it gives in f64"
     remark = f"; the results are {percent(distance)} apart, {rounding}"
     return at(gaps, distance > ERROR_MULTIPLE * sum(errors), remark, distance)
 

@@ -85,3 +85,14 @@ def test_seeded_indices_stay_inside_a_short_table(op, result):
       return %r : {result}
     }}""")
     assert set(seeded_inputs(module)[1].flat) == {0, 1}
+
+
+def test_the_dimension_variables_that_jax_passes_first_are_the_dynamic_size():
+    module = irlens.parse("""func.func @main(%b: tensor<i64>, %x: tensor<?xi64>) -> tensor<?xi64> {
+      %shape = stablehlo.reshape %b : (tensor<i64>) -> tensor<1xi64>
+      %iota = stablehlo.dynamic_iota %shape, dim = 0 : (tensor<1xi64>) -> tensor<?xi64>
+      %0 = stablehlo.add %iota, %x : tensor<?xi64>
+      return %0 : tensor<?xi64>
+    }""")
+    size, x = seeded_inputs(module)
+    assert irlens.run(module, size, x)[0].tolist() == (x + np.arange(len(x))).tolist()

@@ -262,3 +262,23 @@ def test_a_change_that_no_reference_can_judge_is_not_called_identical():
     checked = check(programs(F32, body, f"{body}\n%1 = arith.addf %0, %0 : T"), np.ones((4, 8)))
     assert checked.verdicts == ["not run"]
     assert "cannot be judged" in checked.reasons[0]
+
+
+def test_a_wrong_way_to_break_ties_is_different():
+    checked = check(programs(F32, "%0 = math.roundeven %x : T", "%0 = math.round %x : T"))
+    assert checked.verdicts == ["different"]
+    assert np.abs(checked.first_divergence.inputs[0]).max() % 2 == 0.5
+
+
+def test_rounding_twice_is_not_identical_to_rounding_once():
+    half, quarter = "tensor<4x8xf16>", "tensor<4x8xf8E4M3FN>"
+    widened = f"\n%0 = arith.extf %q : {quarter} to T"
+    once = f"%q = arith.truncf %x : T to {quarter}"
+    twice = f"%h = arith.truncf %x : T to {half}\n%q = arith.truncf %h : {half} to {quarter}"
+    checked = check(programs(F32, once + widened, twice + widened), np.zeros((4, 8)))
+    assert checked.verdicts != ["identical"]
+
+
+def test_a_constant_that_is_gone_is_not_blamed():
+    seven = "%a = arith.constant dense<49.0> : T\n%c = math.sqrt %a : T\n%0 = arith.divf %x, %c : T"
+    assert check(programs(F32, seven, TIMES_A_TENTH)).first_divergence.op.name == "arith.divf"
