@@ -1,8 +1,9 @@
 """How much one op's damage matters: the program is run in f64 with only that damage put in."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from ...ir.core.ops import Value
@@ -53,14 +54,17 @@ def effect_on(xp: Any, outputs: Sequence[Array], references: Sequence[Array]) ->
 
 
 class _Damaged(Twin):
-    def __init__(self, setup: Setup, site: Site, samples: Iterator[Sample], damage: Damage) -> None:
+    def __init__(self, setup: Setup, site: Site, samples: Mapping[int, Iterator[Sample]], damage: Damage) -> None:
         super().__init__(setup.module, setup.backend, setup.numerics.seed)
-        self._site, self._samples, self._damage = site, samples, damage
+        self._setup, self._site, self._samples, self._damage = setup, site, samples, damage
+
+    def new_replica(self, id: int) -> "_Damaged":
+        return _Damaged(self._setup, self._site, self._samples, self._damage)
 
     def damaged(self, value: Value, x: Array) -> Array:
         if value is not self._site[1] or site_of(value, self.parents) != self._site:
             return x
-        sample = next(self._samples, None)
+        sample = next(self._samples.get(self.process.id, iter(())), None)
         return x if sample is None or sample.actual.shape != x.shape else self._damage(self.xp, self.widened(x), sample)
 
     def evaluate(self, step: Step) -> list[Array]:
@@ -69,7 +73,8 @@ class _Damaged(Twin):
 
 def outputs_with(setup: Setup, site: Site, samples: Sequence[Sample], damage: Damage) -> list[Array] | None:
     """None if the damage stops the run."""
-    twin = _Damaged(setup, site, iter(samples), damage)
+    by_process = {process: iter(list(group)) for process, group in groupby(samples, lambda sample: sample.process)}
+    twin = _Damaged(setup, site, by_process, damage)
     arguments = map(twin.damaged, twin.body_of(setup.function).arguments, setup.arguments)
     try:
         return twin.call(setup.function, list(arguments))

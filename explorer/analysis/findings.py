@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ...ir.kernels.statistics import deviation
 from ...ir.numerics import Array
 from .effects import Effect, arrays_in, effect_on, outputs_with
 from .records import Record, Sample, Site
@@ -62,9 +63,17 @@ def find(
             guilty.append((suspect, effect))
     guilty.sort(key=lambda pair: -pair[1].error)
     return [
-        _finding(setup, each, effect, samples[each.record.site][-1], path_of(each.record), len(guilty) > 1)
+        _finding(
+            setup, each, effect, _worst_process(setup, samples[each.record.site]), path_of(each.record), len(guilty) > 1
+        )
         for each, effect in guilty
     ]
+
+
+def _worst_process(setup: Setup, samples: Sequence[Sample]) -> Sample:
+    """The last evaluation of the process that has the largest own error in it."""
+    last = {sample.process: sample for sample in samples}
+    return max(last.values(), key=lambda sample: deviation(setup.backend.xp, sample.actual, sample.exact).relative)
 
 
 def _output_noise(setup: Setup, records: Sequence[Record]) -> float:

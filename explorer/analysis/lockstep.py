@@ -1,8 +1,10 @@
 """Runs a program beside its f64 twin, op by op, so that memory follows the live values."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
 
 from ...ir.backends import Backend
 from ...ir.backends.layout import bytes_behind
@@ -10,7 +12,8 @@ from ...ir.core.module import Module
 from ...ir.core.ops import Block, Op, Value
 from ...ir.core.types import ComplexType, FloatType
 from ...ir.dialects.base import OpView
-from ...ir.errors import Error
+from ...ir.dialects.machine import Shared, T
+from ...ir.errors import Error, RunError
 from ...ir.interpreter import Event, Interpreter
 from ...ir.interpreter.emulator import Emulator
 from ...ir.interpreter.plan import Step
@@ -20,6 +23,7 @@ from ...ir.numerics import F64, Array, FloatFormat, Numerics
 from .records import Sample
 
 _WIDE = ("f8", "c16")
+_Noted: TypeAlias = tuple[tuple[Op, ...], Sum, FloatFormat]  # a sum, with the ops that it ran in and its accumulator
 
 
 class Twin(Interpreter):
@@ -45,16 +49,43 @@ class Twin(Interpreter):
         return x.astype("f8" if kind == "f" else "c16", copy=False) if kind in ("f", "c") else x
 
 
+class _Forerunner(Twin):
+    """Tells `announce` what each process computes."""
+
+    def __init__(
+        self, module: Module, backend: Backend, seed: int, announce: Callable[[int, Event], None], id: int = 0
+    ) -> None:
+        super().__init__(module, backend, seed)
+        self._announce, self.observer = announce, partial(announce, id)
+
+    def new_replica(self, id: int) -> Interpreter:
+        return _Forerunner(self.module, self.backend, self.numerics.seed, self._announce, id)
+
+
+class _OneOp(Twin):
+    """Repeats one op in f64. For a collective, it is given the `shares` that the processes really brought."""
+
+    shares: list[Any] | None = None
+
+    def meet(self, group: Sequence[int], purpose: Hashable, share: T, combine: Callable[[list[T]], Shared]) -> Shared:
+        if self.shares is None:
+            raise RunError("the other processes have gone on")
+        shares: list[Any] = [list(map(self.widened, each)) for each in self.shares]
+        return combine(shares)
+
+
 @dataclass(frozen=True)
 class Evaluation:
-    """A value has been computed. `view` is None for an argument of the entry function."""
+    """A value has been computed, and is held in `format`. `view` is None for an argument of the entry function."""
 
     value: Value
     view: OpView | None
     parents: tuple[Op, ...]
     operands: Sequence[Array]
     sample: Sample
+    format: FloatFormat | None
     accumulator: FloatFormat | None = None
+    operand_overflow: int = 0
 
 
 class Lockstep(Emulator):
@@ -63,14 +94,14 @@ class Lockstep(Emulator):
 
     def __init__(self, module: Module, backend: Backend, numerics: Numerics, precision: Precision, budget: int) -> None:
         super().__init__(module, backend, numerics, precision)
-        self._twin, self._exact = (Twin(module, backend, numerics.seed) for _ in range(2))
-        self._twin.observer = self._set_aside
+        self._twin = _Forerunner(module, backend, numerics.seed, self._set_aside)
+        self._exact = _OneOp(module, backend, numerics.seed)
         self._budget = self._room = budget
         self._waiting: dict[tuple[int, ...], deque[Sequence[Array]]] | None = None
         self._twin_arguments: Sequence[Array] | None = None
         self._twin_results: Sequence[Array] | None = None
         self._entering: list[Array] = []
-        self._last_sum: tuple[tuple[Op, ...], Sum, FloatFormat] | None = None
+        self._last_sum: _Noted | None = None
 
     def observe(self, evaluation: Evaluation) -> None:
         raise NotImplementedError
@@ -88,8 +119,11 @@ class Lockstep(Emulator):
         arguments = self.enter(function, inputs)
         for value, x, exact in zip(self.body_of(function).arguments, arguments, inputs, strict=True):
             if hasattr(x, "shape"):
-                self.observe(Evaluation(value, None, (), (), Sample(x, exact, exact)))
+                self.observe(Evaluation(value, None, (), (), Sample(x, exact, exact), self._format(value)))
         return arguments
+
+    def new_replica(self, id: int) -> Interpreter:
+        return self.taught(_Replica(self))
 
     def bind(self, block: Block, arguments: Sequence[Array]) -> None:
         super().bind(block, arguments)
@@ -117,7 +151,7 @@ class Lockstep(Emulator):
         if not isinstance(view, OpView):
             return self.evaluate(step), None
         if self._waiting is not None:
-            waiting = self._waiting.get(self._key(op, self.parents))
+            waiting = self._waiting.get(self._key(self.process.id, op, self.parents))
             expected, results = waiting.popleft() if waiting else None, self.evaluate(step)
         else:
             expected, results = self._in_step(step, view)
@@ -147,20 +181,20 @@ class Lockstep(Emulator):
 
     def _attempt(self, twin: Twin, step: Step) -> Sequence[Array] | None:
         """In f64 a program may index out of bounds or never converge. Then there is no reference, but still a run."""
-        twin.parents, twin.on_lanes = self.parents, self.on_lanes
+        twin.parents, twin.on_lanes, twin.process = self.parents, self.on_lanes, self.process
         try:
             return twin.evaluate(step)
         except Error:
             return None
 
     @staticmethod
-    def _key(op: Op, parents: tuple[Op, ...]) -> tuple[int, ...]:
-        return (*(parent.id for parent in parents), op.id)
+    def _key(process: int, op: Op, parents: tuple[Op, ...]) -> tuple[int, ...]:
+        return (process, *(parent.id for parent in parents), op.id)
 
-    def _set_aside(self, event: Event) -> None:
+    def _set_aside(self, process: int, event: Event) -> None:
         self._room -= bytes_behind(event.results)
         if self._waiting is not None and self._room >= 0:
-            self._waiting[self._key(event.view.op, event.parents)].append(event.results)
+            self._waiting[self._key(process, event.view.op, event.parents)].append(event.results)
 
     def _prepared(self, sum: Sum) -> Sum:
         sum = super()._prepared(sum)
@@ -168,18 +202,68 @@ class Lockstep(Emulator):
             self._last_sum = self.parents, sum, accumulator_of(self, sum)
         return sum
 
+    def _format(self, value: Value) -> FloatFormat | None:
+        element = value.element
+        is_complex = isinstance(element, ComplexType) and isinstance(element.part, FloatType)
+        return self.format_of(element) if is_complex else self.format_held(value)
+
+    def _sum_for(self, op: Op, position: int) -> _Noted | None:
+        """The sum that gave one of the op's results."""
+        return self._last_sum if self._last_sum and self._last_sum[0][-1:] == (op,) else None
+
     def _report(self, step: Step, view: OpView, results: Sequence[Array], expected: Sequence[Array] | None) -> None:
-        op, sum, accumulator = step.op, None, None
-        if self._last_sum and self._last_sum[0] and self._last_sum[0][-1] is op:
-            _, sum, accumulator = self._last_sum
-        rounds = not view.control_flow and (self.precision or not view.moves_data)
+        op = step.op
+        rounds = not view.control_flow and not view.distributes and (self.precision or not view.moves_data)
         exact = None
         if rounds and any(isinstance(value.element, FloatType | ComplexType) for value in op.results):
             self._exact.values = self.values
             exact = self._attempt(self._exact, step)
-        operands = self.read(op.operands)
+        operands, overflow = self.read(op.operands), 0 if view.control_flow else self.operand_overflow
         for position, (value, x) in enumerate(zip(op.results, results, strict=True)):
             if hasattr(x, "shape"):
+                _, sum, accumulator = self._sum_for(op, position) or (None, None, None)
                 reference = expected[position] if expected is not None and expected[position].shape == x.shape else None
-                sample = Sample(x, exact[position] if exact and exact[position].shape == x.shape else x, reference, sum)
-                self.observe(Evaluation(value, view, self.parents, operands, sample, accumulator))
+                unrounded = exact[position] if exact and exact[position].shape == x.shape else x
+                sample = Sample(x, unrounded, reference, sum, self.process.id)
+                format = self._format(value)
+                self.observe(Evaluation(value, view, self.parents, operands, sample, format, accumulator, overflow))
+
+
+class _Replica(Lockstep):
+    """One process of a grid. What it computes is observed by the run that started the grid."""
+
+    def __init__(self, leader: Lockstep) -> None:
+        super().__init__(leader.module, leader.backend, leader.numerics, leader.precision, 0)
+        self._leader, self._waiting = leader, leader._waiting
+        self._sums: list[_Noted] = []  # of the running collective, which has one for each result
+
+    def observe(self, evaluation: Evaluation) -> None:
+        self._leader.observe(evaluation)
+
+    def is_observed(self, op: Op) -> bool:
+        return self._leader.is_observed(op)
+
+    def compute_both(self, step: Step) -> tuple[Sequence[Array], Sequence[Array] | None]:
+        try:
+            return super().compute_both(step)
+        finally:
+            self._exact.shares, self._sums = None, []
+
+    def meet(self, group: Sequence[int], purpose: Hashable, share: T, combine: Callable[[list[T]], Shared]) -> Shared:
+        """Only the last to come does the work, so the others are told what went in and how it was added up."""
+
+        def combined(shares: list[T]) -> tuple[Shared, list[T], list[_Noted]]:
+            return combine(shares), shares, self._sums
+
+        result, self._exact.shares, self._sums = super().meet(group, purpose, share, combined)
+        return result
+
+    def _prepared(self, sum: Sum) -> Sum:
+        sum = super()._prepared(sum)
+        if self._last_sum and self._last_sum[1] is sum:
+            self._sums = [*self._sums, self._last_sum][-len(self.parents[-1].results) :]
+        return sum
+
+    def _sum_for(self, op: Op, position: int) -> _Noted | None:
+        has_met = self._exact.shares is not None and len(self._sums) == len(op.results)
+        return self._sums[position] if has_met else super()._sum_for(op, position)

@@ -12,6 +12,7 @@ from ...ir.numerics import Array, FloatFormat
 
 # A value, and the ids of the calls and region ops that it runs inside.
 Site: TypeAlias = tuple[tuple[int, ...], Value]
+Errors: TypeAlias = tuple[float, float | None]  # own and total
 
 
 def site_of(value: Value, parents: tuple[Op, ...]) -> Site:
@@ -29,6 +30,7 @@ class Sample:
     exact: Array
     reference: Array | None
     sum: Sum | None = None
+    process: int = 0
 
     @property
     def bytes(self) -> int:
@@ -47,7 +49,7 @@ class Record:
     own: Deviation = field(default_factory=Deviation)
     total: Deviation | None = field(default_factory=Deviation)  # None where the f64 run took another path
     census: Census = field(default_factory=Census)
-    errors_by_iteration: list[tuple[float, float | None]] = field(default_factory=list)
+    errors_by_process: dict[int, list[Errors]] = field(default_factory=dict)  # each time that one computed it
     nan_created: int = 0  # from finite operands
     invalid: int = 0  # NaN from operands that are not NaN, or infinity from finite ones, even in f64
     operand_overflow: int = 0  # elements too large for the format that `precision=` gives this op
@@ -60,6 +62,16 @@ class Record:
     @property
     def site(self) -> Site:
         return site_of(self.value, self.parents)
+
+    @property
+    def errors_by_iteration(self) -> list[Errors]:
+        """One process after the other."""
+        return [errors for _, each in sorted(self.errors_by_process.items()) for errors in each]
+
+    @property
+    def iterations(self) -> int:
+        """The most that one process ran."""
+        return max(map(len, self.errors_by_process.values()))
 
     @property
     def op(self) -> Op | None:

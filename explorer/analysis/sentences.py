@@ -111,7 +111,7 @@ def _cancellation(record: Record, format: FloatFormat) -> tuple[str, str]:
 def _accumulator(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[str, str]:
     record = suspect.record
     if (accumulator := record.accumulator) is None:
-        steps, drift = len(record.errors_by_iteration), percent(suspect.alarm)
+        steps, drift = record.iterations, percent(suspect.alarm)
         cause = f"keeps a running total in {suspect.format}, which stalls: after {steps:,} steps it is off by {drift}."
         return cause, "Keep the total in f32."
     adds = f"adds {record.terms:,} terms in an accumulator of type {accumulator}"

@@ -93,4 +93,4 @@ def _suspicions(record: Record, format: FloatFormat) -> Iterable[Suspect]:
 def _adds_in_a_loop(record: Record) -> bool:
     """Such as a running sum in a body that is evaluated step by step."""
     adds = record.view is not None and record.view.function is functions.add
-    return adds and len(record.errors_by_iteration) >= FEWEST_STEPS_TO_STALL
+    return adds and record.iterations >= FEWEST_STEPS_TO_STALL

@@ -13,7 +13,7 @@ from ...ir.dialects import lanes
 from ...ir.errors import RunError
 from ...ir.interpreter.plan import Step
 from ...ir.kernels.statistics import Census, Deviation, measure
-from ...ir.numerics import Array, FloatFormat
+from ...ir.numerics import Array
 from .lockstep import Evaluation, Lockstep
 from .records import Record, Sample, Site, site_of
 from .setup import Setup
@@ -34,17 +34,18 @@ class Tracer(Lockstep):
     def observe(self, evaluation: Evaluation) -> None:
         value, sample = evaluation.value, replace(evaluation.sample, sum=None)
         if (site := site_of(value, evaluation.parents)) not in self.records:
-            self.add(Record(value, evaluation.view, evaluation.parents, self._format(value)))
+            self.add(Record(value, evaluation.view, evaluation.parents, evaluation.format))
         record = self.records[site]
         record.shape = sample.actual.shape
         evaluation = self._on_active_lanes(evaluation)
         counted = evaluation.sample
         measured = measure(self.backend, counted.actual, counted.exact, counted.reference, record.format)
-        self._note_errors(record, measured.own, measured.total)
+        self._note_errors(record, sample.process, measured.own, measured.total)
         record.census += self._with_causes(record, evaluation, measured.census) if record.format else measured.census
         if (sum := evaluation.sample.sum) is not None:
             record.accumulator, record.terms = evaluation.accumulator, prod(sum.term_shape)
-        self.keep_sample(record, sample)
+        if sample.process == max(record.errors_by_process):
+            self.keep_sample(record, sample)
 
     def _on_active_lanes(self, evaluation: Evaluation) -> Evaluation:
         """The lanes that a branch or a loop has switched off are computed, but are no part of the program."""
@@ -60,7 +61,9 @@ class Tracer(Lockstep):
         view, operands = evaluation.view, evaluation.operands
         if view is not None and view.lanewise and not (view.moves_data or view.control_flow):
             operands = list(map(kept, map(lanes.with_row, operands, view.op.operands)))
-        counted = Sample(kept(sample.actual), kept(sample.exact), kept(sample.reference), sample.sum)
+        counted = replace(
+            sample, actual=kept(sample.actual), exact=kept(sample.exact), reference=kept(sample.reference)
+        )
         return replace(evaluation, operands=operands, sample=counted)
 
     def add(self, record: Record) -> None:
@@ -77,15 +80,10 @@ class Tracer(Lockstep):
         record.sample = sample if sample.bytes <= self._unspent else None
         self._unspent -= sample.bytes if record.sample else 0
 
-    def _format(self, value: Value) -> FloatFormat | None:
-        element = value.element
-        is_complex = isinstance(element, ComplexType) and isinstance(element.part, FloatType)
-        return self.format_of(element) if is_complex else self.format_held(value)
-
-    def _note_errors(self, record: Record, own: Deviation, total: Deviation | None) -> None:
+    def _note_errors(self, record: Record, process: int, own: Deviation, total: Deviation | None) -> None:
         record.own += own
         record.total = record.total + total if record.total and total else None
-        record.errors_by_iteration.append((own.relative, total.relative if total else None))
+        record.errors_by_process.setdefault(process, []).append((own.relative, total.relative if total else None))
         if record.op:
             record.operand_error = max(record.operand_error, self._error_entering(record.op, record.parents))
         self.total_errors[record.value] = total.relative if total else 0.0
@@ -102,9 +100,9 @@ class Tracer(Lockstep):
         """Notes where special values came from."""
         xp, sample, view = self.xp, evaluation.sample, evaluation.view
         floats = [x for x in evaluation.operands if hasattr(x, "shape") and x.dtype.kind in "fc"]
-        computes = view is not None and not view.moves_data and not view.control_flow
-        record.operand_overflow += self.operand_overflow if view and not view.control_flow else 0
-        if view and computes and (counts.nan or counts.infinite or counts.saturated or self.operand_overflow):
+        computes = view is not None and not (view.moves_data or view.control_flow or view.distributes)
+        record.operand_overflow += evaluation.operand_overflow
+        if view and computes and (counts.nan or counts.infinite or counts.saturated or evaluation.operand_overflow):
             had_nan, had_special = (self._in_any(floats, test, view.lanewise) for test in (xp.isnan, self._is_special))
             is_nan, blew_up = xp.isnan(sample.exact), xp.isinf(sample.exact) & ~had_special
             record.nan_created += int(xp.count_nonzero(xp.isnan(sample.actual) & ~had_special))
@@ -159,4 +157,4 @@ def recompute(setup: Setup, sites: Collection[Site]) -> dict[Site, list[Sample]]
     recorder = Recorder(setup, sites)
     with setup.backend.running(), suppress(_Recorded, RunError):  # the first run has reported any error
         recorder.start(setup.function, setup.arguments)
-    return recorder.samples
+    return {site: sorted(each, key=lambda sample: sample.process) for site, each in recorder.samples.items()}

@@ -59,6 +59,7 @@ class ValueReport:
         self.nan_created, self.nan_inherited = record.nan_created, counts.nan - record.nan_created
         self.exponents = dict(sorted(counts.exponents.items()))
         self.errors_by_iteration: Sequence[tuple[float, float | None]] = record.errors_by_iteration
+        self.processes = sorted(record.errors_by_process)
 
     @property
     def array(self) -> np.ndarray:
@@ -74,7 +75,7 @@ class ValueReport:
 
     @property
     def arrays(self) -> list[np.ndarray]:
-        """One for each time that it was computed, as in a loop."""
+        """One for each time that it was computed, as in a loop; in a `shard_map`, one process after the other."""
         return [to_user(self._setup, sample.actual, self.record.value.element) for sample in self._recomputed()]
 
     def running_total(self, index: Sequence[int] | int | None = None) -> RunningTotal:

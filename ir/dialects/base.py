@@ -41,6 +41,7 @@ class OpView(OpSchema):
     moved_operands: ClassVar[slice] = slice(0)  # its first few, if it moves their elements to where the others say
     keeps_last_axes: ClassVar[bool] = False  # given tensors with more axes at the end, it acts on each slice alike
     control_flow: ClassVar[bool] = False  # its results are those of a region or function, so it adds no error
+    distributes: ClassVar[bool] = False  # it hands its operands to several processes, and collects their results
     plumbing: ClassVar[bool] = False  # it only sets the stage, so the graph folds it into its users
     reads_only_shapes: ClassVar[bool] = False  # its results depend on its operands' shapes, not on their elements
     result_label: ClassVar[str] = ""  # the constraint that its results break if they are not as inferred

@@ -33,6 +33,7 @@ class RunParallel(OpView):
     programs: Annotated[tuple[tuple[str, ...], ...], ListOf(ListOf(Symbol()))]
     infeed: Annotated[tuple[str, ...], ListOf(Symbol())] = ()
     pure = False
+    distributes = True
 
     def verify(self) -> None:
         widths = set(map(len, self.programs))

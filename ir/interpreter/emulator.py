@@ -51,8 +51,13 @@ class Emulator(Interpreter):
             narrowed.append(x)
         return narrowed
 
-    def new_replica(self) -> Interpreter:
-        return Emulator(self.module, self.backend, self.numerics, self.precision)
+    def new_replica(self, id: int) -> Interpreter:
+        return self.taught(Emulator(self.module, self.backend, self.numerics, self.precision))
+
+    def taught(self, replica: "Emulator") -> "Emulator":
+        """A replica must know that there are masks, to look for them in its arguments."""
+        replica._masks = set(self._masks)
+        return replica
 
     def format_held(self, value: Value) -> FloatFormat | None:
         element = value.element

@@ -85,8 +85,7 @@ class Interpreter(Machine):
         self._random = self._random or np.random.default_rng(self.numerics.seed)
 
         def run_one(id: int) -> T:
-            replica = self.new_replica()
-            replica.observer = self.observer if id == 0 else None
+            replica = self.new_replica(id)
             replica.process, replica._scheduler = Process(id, replicas, partitions), scheduler
             replica.override, replica._random = self.override, self._random
             replica.values, replica.parents, replica._call_depth = dict(self.values), self.parents, self._call_depth
@@ -96,8 +95,8 @@ class Interpreter(Machine):
 
         return scheduler.run(replicas * partitions, run_one)
 
-    def new_replica(self) -> "Interpreter":
-        return Interpreter(self.module, self.backend, self.numerics)
+    def new_replica(self, id: int) -> "Interpreter":
+        return Interpreter(self.module, self.backend, self.numerics, self.observer if id == 0 else None)
 
     def meet(self, group: Sequence[int], purpose: Hashable, share: T, combine: Callable[[list[T]], Shared]) -> Shared:
         return self._scheduler.meet(self.process.id, tuple(group), purpose, share, combine)

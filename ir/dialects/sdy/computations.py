@@ -143,7 +143,7 @@ class ManualComputation(OpView):
     in_shardings: ShardingsText
     out_shardings: ShardingsText
     manual_axes: ManualAxesText
-    isolated = True
+    isolated = distributes = True
 
     def _splits(self, module: Module) -> tuple[Mesh, list[Split], list[Split]]:
         """The mesh, and how the operands and the results are split."""
