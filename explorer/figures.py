@@ -13,7 +13,7 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def percent(error: float) -> str:
-    """A relative error: `11%`, `0.04%`, or `3e-8` where a percentage would be mostly zeros."""
-    if not 1e-4 <= error < 10:
-        return "∞" if error == math.inf else number(error, 2)
-    return f"{number(100 * error, 2)}%"
+    """A relative error: `11%`, `0.04%`, `52600%`, or `3e-8` where a percentage would be mostly zeros."""
+    if error == math.inf:
+        return "∞"
+    return f"{number(100 * error, 2)}%" if error >= 1e-4 else number(error, 2)

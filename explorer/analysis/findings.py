@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ...ir.kernels.statistics import deviation
 from ...ir.numerics import Array
@@ -61,7 +62,8 @@ def find(
         is_symptom = suspect.kind == "invalid operation" and any(earlier.error == math.inf for _, earlier in guilty)
         if effect.error > max(suspect.threshold, _output_noise(setup, records)) and not is_symptom:
             guilty.append((suspect, effect))
-    guilty.sort(key=lambda pair: -pair[1].error)
+    follow_ons = [each for each, _ in guilty[1:] if _passes_damage_on(each, samples[each.record.site], xp)]
+    guilty.sort(key=lambda pair: (pair[0] in follow_ons, -pair[1].error))
     return [
         _finding(
             setup, each, effect, _worst_process(setup, samples[each.record.site]), path_of(each.record), len(guilty) > 1
@@ -74,6 +76,17 @@ def _worst_process(setup: Setup, samples: Sequence[Sample]) -> Sample:
     """The last evaluation of the process that has the largest own error in it."""
     last = {sample.process: sample for sample in samples}
     return max(last.values(), key=lambda sample: deviation(setup.backend.xp, sample.actual, sample.exact).relative)
+
+
+def _passes_damage_on(suspect: Suspect, samples: Sequence[Sample], xp: Any) -> bool:
+    """Whether its operands were off by more than rounding, so that it ranks after whatever spoiled them."""
+    if suspect.kind == "invalid operation":
+        return not _fails_in_f64(xp, samples)
+    return suspect.kind == "cancellation" and suspect.record.operand_error > 2 * suspect.format.epsilon
+
+
+def _fails_in_f64(xp: Any, samples: Sequence[Sample]) -> bool:
+    return any(each.reference is not None and not bool(xp.isfinite(each.reference).all()) for each in samples)
 
 
 def _output_noise(setup: Setup, records: Sequence[Record]) -> float:
@@ -97,10 +110,8 @@ def _effect_of(setup: Setup, suspect: Suspect, samples: Sequence[Sample], refere
     xp, site = setup.backend.xp, suspect.record.site
     damaged = outputs_with(setup, site, samples, suspect.damage)
     effect = Effect(math.inf) if damaged is None else effect_on(xp, damaged, references)
-    is_in_reference = any(
-        each.reference is not None and not bool(xp.isfinite(each.reference).all()) for each in samples
-    )
-    if effect.error > NEGLIGIBLE or not is_in_reference or suspect.kind not in ("invalid operation", "overflow"):
+    is_fault = suspect.kind in ("invalid operation", "overflow")
+    if effect.error > NEGLIGIBLE or not is_fault or not _fails_in_f64(xp, samples):
         return effect
     # f64 fails here too, so the question is whether the outputs would be finite without it.
     repaired = outputs_with(setup, site, samples, repair)
@@ -119,7 +130,7 @@ def _finding(
         kind=suspect.kind,
         op=op.name if op else "argument",
         value=path,
-        sentence=f"{path} = {op.name if op else 'an argument'} {cause} {outcome}",
+        sentence=f"{path} = {op.name} {cause} {outcome}" if op else f"The argument {path} {cause} {outcome}",
         remedy=remedy,
         effect=effect.error,
         line=setup.module.line_of(op) if op else None,

@@ -19,8 +19,8 @@ from ...ir.interpreter.emulator import Emulator
 from ...ir.interpreter.plan import Step
 from ...ir.interpreter.precision import Precision
 from ...ir.kernels.sums import Sum, accumulator_of
-from ...ir.numerics import F64, Array, FloatFormat, Numerics
-from .records import Sample
+from ...ir.numerics import F64, Array, FloatFormat, Numerics, find_format
+from .records import Flushed, Sample
 
 _WIDE = ("f8", "c16")
 _Noted: TypeAlias = tuple[tuple[Op, ...], Sum, FloatFormat]  # a sum, with the ops that it ran in and its accumulator
@@ -86,6 +86,7 @@ class Evaluation:
     format: FloatFormat | None
     accumulator: FloatFormat | None = None
     operand_overflow: int = 0
+    flushed: Flushed | None = None
 
 
 class Lockstep(Emulator):
@@ -102,6 +103,7 @@ class Lockstep(Emulator):
         self._twin_results: Sequence[Array] | None = None
         self._entering: list[Array] = []
         self._last_sum: _Noted | None = None
+        self._flushed: Flushed | None = None
 
     def observe(self, evaluation: Evaluation) -> None:
         raise NotImplementedError
@@ -147,7 +149,7 @@ class Lockstep(Emulator):
 
     def compute_both(self, step: Step) -> tuple[Sequence[Array], Sequence[Array] | None]:
         """The op's results, which are observed, and the twin's if it has them."""
-        op, view = step.op, step.view
+        op, view, self._flushed = step.op, step.view, None
         if not isinstance(view, OpView):
             return self.evaluate(step), None
         if self._waiting is not None:
@@ -157,7 +159,7 @@ class Lockstep(Emulator):
             expected, results = self._in_step(step, view)
         if self.is_observed(op):
             self._report(step, view, results, expected)
-        self._last_sum = None
+        self._last_sum = self._flushed = None
         return results, expected
 
     def keep_both(self, step: Step, results: Sequence[Array], expected: Sequence[Array] | None) -> None:
@@ -196,8 +198,23 @@ class Lockstep(Emulator):
         if self._waiting is not None and self._room >= 0:
             self._waiting[self._key(process, event.view.op, event.parents)].append(event.results)
 
+    def _in_format(self, value: Value, x: Array, chosen: FloatFormat | None) -> Array:
+        narrowed = super()._in_format(value, x, chosen)
+        if isinstance(value.element, FloatType) and value in self.values:
+            self._note_flushed(x, narrowed, chosen or value.element.format)
+        return narrowed
+
+    def _note_flushed(self, x: Array, narrowed: Array, format: FloatFormat) -> None:
+        if narrowed is not x and (count := int(self.xp.count_nonzero(x))):
+            share = 1 - int(self.xp.count_nonzero(narrowed)) / count
+            if share > (self._flushed.share if self._flushed else 0):
+                self._flushed = Flushed(format, share)
+
     def _prepared(self, sum: Sum) -> Sum:
-        sum = super()._prepared(sum)
+        factors, sum = sum.factors, super()._prepared(sum)
+        if self._scaled is not None:
+            for x, narrowed in zip(factors, sum.factors, strict=True):
+                self._note_flushed(x, narrowed, find_format(self._scaled.format))
         if isinstance(sum.result, FloatType):
             self._last_sum = self.parents, sum, accumulator_of(self, sum)
         return sum
@@ -225,8 +242,8 @@ class Lockstep(Emulator):
                 reference = expected[position] if expected is not None and expected[position].shape == x.shape else None
                 unrounded = exact[position] if exact and exact[position].shape == x.shape else x
                 sample = Sample(x, unrounded, reference, sum, self.process.id)
-                format = self._format(value)
-                self.observe(Evaluation(value, view, self.parents, operands, sample, format, accumulator, overflow))
+                notes = self._format(value), accumulator, overflow, self._flushed
+                self.observe(Evaluation(value, view, self.parents, operands, sample, *notes))
 
 
 class _Replica(Lockstep):

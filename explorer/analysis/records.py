@@ -37,6 +37,14 @@ class Sample:
         return bytes_behind((self.actual, self.exact, self.reference))
 
 
+@dataclass(frozen=True)
+class Flushed:
+    """`precision=` narrowed an operand to `format`, and this `share` of its nonzero elements became zero."""
+
+    format: FloatFormat
+    share: float
+
+
 @dataclass(eq=False)
 class Record:
     """Statistics over every evaluation of a value. `view` is None for an argument of the entry function."""
@@ -53,6 +61,7 @@ class Record:
     nan_created: int = 0  # from finite operands
     invalid: int = 0  # NaN from operands that are not NaN, or infinity from finite ones, even in f64
     operand_overflow: int = 0  # elements too large for the format that `precision=` gives this op
+    operand_underflow: Flushed | None = None
     operand_peak: float = 0.0  # the largest finite operand, noted only once something overflows
     operand_error: float = 0.0  # the largest total error among the operands
     accumulator: FloatFormat | None = None

@@ -9,7 +9,7 @@ from .effects import Effect
 from .records import Record, Sample
 from .running_total import running_total
 from .setup import Setup
-from .suspects import Suspect
+from .suspects import LOGARITHMS, PERIODIC, Suspect
 
 _SUBTRACT_THE_MAXIMUM = "Subtract the maximum before taking the exponential."
 
@@ -19,6 +19,8 @@ def cause_and_remedy(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[st
     match suspect.kind:
         case "overflow":
             return _overflow(record, format)
+        case "underflow" if suspect.is_in_operands:
+            return _operand_underflow(record, format)
         case "underflow":
             return _underflow(record, format)
         case "invalid operation":
@@ -48,6 +50,10 @@ def _wider(format: FloatFormat) -> str:
     return "f64" if format.exponent_bits >= F32.exponent_bits else "f32"
 
 
+def _finer(format: FloatFormat) -> str:
+    return "f64" if format.holds(F32) else "f32"
+
+
 def _overflow(record: Record, format: FloatFormat) -> tuple[str, str]:
     counts, function = record.census, record.view.function if record.view else None
     largest = f"the largest {format} is {number(format.largest, 5)}"
@@ -61,6 +67,9 @@ def _overflow(record: Record, format: FloatFormat) -> tuple[str, str]:
             f"its inputs reach {number(record.operand_peak)}, and the limit is {number(math.log(format.largest), 4)}"
         )
         return f"{where}: {limits}.", _SUBTRACT_THE_MAXIMUM
+    if record.view is None or record.view.constant() is not None:
+        cause = f"{where}: its values reach {number(counts.peak)}, and {largest}."
+        return cause, f"Keep it and the ops that use it in {_wider(format)}, or scale it down."
     if function is None and 0 < counts.peak <= format.largest:  # it narrows by itself, as reduce_precision does
         elements = f"{_share(counts.overflow, counts.size)} elements"
         return f"overflows the range that it narrows to, in {elements}.", "Scale its operands down first."
@@ -69,7 +78,7 @@ def _overflow(record: Record, format: FloatFormat) -> tuple[str, str]:
         if counts.peak > format.largest
         else "the values are too large even for f64"
     )
-    if record.view and len(record.view.op.operands) == 1 and function is None and not record.view.op.regions:
+    if len(record.view.op.operands) == 1 and function is None and not record.view.op.regions:
         return f"{where}: {reach}, and {largest}.", "Narrow the value later, once it is small again, or scale it first."
     return f"{where}: {reach}, and {largest}.", f"Compute it in {_wider(format)}, or scale its operands down first."
 
@@ -82,8 +91,23 @@ def _underflow(record: Record, format: FloatFormat) -> tuple[str, str]:
         f"The exact values go down to {number(counts.least)}, and the smallest {format} is {number(format.smallest)}"
     )
     is_exponential = record.view is not None and record.view.function is functions.exp
-    remedy = _SUBTRACT_THE_MAXIMUM if is_exponential else f"Scale the values up, or use {_wider(format)}."
+    remedy = f"Scale the values up, or use {_wider(format)}."
+    if is_exponential:
+        is_shifted = counts.peak >= 1
+        remedy = (
+            f"Stay in logarithms, as log-softmax does, or use {_wider(format)}."
+            if is_shifted
+            else _SUBTRACT_THE_MAXIMUM
+        )
     return f"underflows {format}: {' and '.join(losses)}. {limits}.", remedy
+
+
+def _operand_underflow(record: Record, format: FloatFormat) -> tuple[str, str]:
+    assert record.operand_underflow is not None
+    cause = f"underflows {format} in an operand: {percent(record.operand_underflow.share)} of its elements become zero."
+    if record.format != format:
+        return cause, "Scale it, by channel or by block if a few outliers set its range."
+    return cause, "Keep this op as wide as the one before it, or scale the values up."
 
 
 def _invalid(record: Record) -> tuple[str, str]:
@@ -102,10 +126,16 @@ def _invalid(record: Record) -> tuple[str, str]:
 def _cancellation(record: Record, format: FloatFormat) -> tuple[str, str]:
     total = record.total.relative if record.total else 0.0
     growth = f"{percent(record.operand_error)} in its operands becomes {percent(total)}"
-    cause = (
-        f"cancels nearly equal values: an error of {growth}, {number(total / record.operand_error, 2)} times as much."
-    )
-    return cause, "Subtract before rounding, as in mean((x − mean(x))²), or keep the operands in a wider format."
+    growth = f"an error of {growth}, {number(total / record.operand_error, 2)} times as much"
+    function = record.view.function if record.view else None
+    if function in LOGARITHMS:
+        cause = f"takes the logarithm of values near 1, which cancels the 1: {growth}."
+        return cause, "Use log1p on the part that is added to 1, or keep the operand in a wider format."
+    if function in PERIODIC:
+        cause = f"cancels the whole periods in its angles: {growth}."
+        return cause, f"Compute the angles in {_finer(format)}, or reduce them first."
+    remedy = "Subtract before rounding, as in expm1(x) or mean((x − mean(x))²), or keep the operands in a wider format."
+    return f"cancels nearly equal values: {growth}.", remedy
 
 
 def _accumulator(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[str, str]:
@@ -125,5 +155,7 @@ def _accumulator(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[str, s
         cause = f"{adds}, which overflows above {number(accumulator.largest, 5)}{': ' if worst else ''}{worst}."
         return cause, "Accumulate in f32, or scale the terms down."
     stalled = f", as {trace.stalled:,} terms are too small to change it" if trace and trace.stalled else ""
-    cause = f"{adds}, which stalls{': ' if worst else ''}{worst}{stalled}."
+    cause = (
+        f"{adds}, which {'drifts' if trace and not trace.stalled else 'stalls'}{': ' if worst else ''}{worst}{stalled}."
+    )
     return cause, "Accumulate in f32, or add the terms pairwise or in blocks."

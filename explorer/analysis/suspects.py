@@ -18,6 +18,10 @@ LEAST_AMPLIFICATION = 8  # three bits lost
 NEGLIGIBLE = 1e-4
 LEAST_ROUNDING_ERROR = 1e-12  # a smaller one means that a mask's huge values swamp the measure
 FEWEST_STEPS_TO_STALL = 8
+LEAST_SHARE_FLUSHED = 0.25  # of an operand's elements; a few are part of ordinary rounding
+LOGARITHMS = (functions.log, functions.log2, functions.log10)  # near 1 they subtract it
+PERIODIC = (functions.sin, functions.cos, functions.tan)  # they subtract whole periods
+_SUBTRACTING = (functions.add, functions.subtract, *LOGARITHMS, *PERIODIC)
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Suspect:
     format: FloatFormat
     kind: Kind
     alarm: float
+    is_in_operands: bool = False
 
     @property
     def threshold(self) -> float:
@@ -43,13 +48,16 @@ class Suspect:
             case "overflow" if not self.record.operand_overflow:
                 is_too_large = xp.abs(exact) > overflow_threshold(self.format)
                 return xp.where(is_too_large | (xp.isfinite(exact) & ~xp.isfinite(actual)), actual, x)
-            case "underflow":
-                return xp.where((xp.abs(exact) < self.format.smallest_normal) & (exact != 0), actual, x)
+            case "underflow" if not self.is_in_operands:
+                is_tiny = xp.maximum(xp.abs(exact), xp.abs(x)) < self.format.smallest_normal
+                return xp.where(is_tiny & ((exact != 0) | (self.record.census.underflow > 0)), actual, x)
             case "invalid operation":
                 return xp.where(xp.isfinite(exact), x, exact)
             case "cancellation":
                 return xp.where(xp.isfinite(actual), actual, x)
-        return xp.where(xp.isfinite(exact), x + (actual - exact), x)
+        # Where earlier damage has blown the value up, its error has grown with it.
+        share = xp.where(xp.abs(exact) > 2 * xp.abs(x), xp.abs(x / exact), 1)
+        return xp.where(xp.isfinite(exact), xp.where(xp.isfinite(actual), x + (actual - exact) * share, actual), x)
 
 
 def repair(xp: Any, x: Array, sample: Sample) -> Array:
@@ -70,7 +78,11 @@ def _suspicions(record: Record, format: FloatFormat) -> Iterable[Suspect]:
     if view is not None and view.control_flow:
         return
     in_narrow_sum = record.accumulator is not None and is_narrow(record.accumulator)
-    if counts.overflow or counts.saturated or record.operand_overflow:
+    flushed = record.operand_underflow if own > NEGLIGIBLE else None
+    hit_a_pole = bool(flushed and counts.overflow and counts.peak <= format.largest and not record.terms)
+    if flushed and (hit_a_pole or flushed.share >= LEAST_SHARE_FLUSHED):
+        yield Suspect(record, flushed.format, "underflow", max(own, flushed.share), is_in_operands=True)
+    if (counts.overflow and not hit_a_pole) or counts.saturated or record.operand_overflow:
         is_in_sum = in_narrow_sum and not record.operand_overflow
         yield Suspect(record, format, "accumulator overflow" if is_in_sum else "overflow", math.inf)
     elif in_narrow_sum and own > NEGLIGIBLE:
@@ -79,15 +91,25 @@ def _suspicions(record: Record, format: FloatFormat) -> Iterable[Suspect]:
         yield Suspect(record, format, "stalled accumulator", drift)
     if record.invalid:
         yield Suspect(record, format, "invalid operation", 1.0)
-    if own > 0 and counts.underflow + counts.subnormal:
+    if own > 0 and counts.underflow + counts.subnormal and not (flushed and flushed.share >= LEAST_SHARE_FLUSHED):
         yield Suspect(record, format, "underflow", max(own, counts.underflow / counts.size))
-    subtracts = view is not None and (view.function in (functions.add, functions.subtract) or record.terms > 1)
+    subtracts = view is not None and (view.function in _SUBTRACTING or record.terms > 1)
     total = record.total.relative if record.total else 0.0
     is_amplified = (
         record.operand_error > LEAST_ROUNDING_ERROR and LEAST_AMPLIFICATION * record.operand_error <= total < math.inf
     )
-    if subtracts and is_amplified and total > max(2 * own, NEGLIGIBLE):
+    if subtracts and is_amplified and total > max(2 * own, NEGLIGIBLE) and _error_jumps(record):
         yield Suspect(record, format, "cancellation", total)
+
+
+def _error_jumps(record: Record) -> bool:
+    """What a loop carries is not measured on its way in, so an error that builds up would look amplified."""
+    totals = [total or 0.0 for _, total in record.errors_by_iteration]
+    steps = zip(record.errors_by_iteration, [0.0, *totals], totals, strict=False)
+    return any(
+        total >= LEAST_AMPLIFICATION * max(record.operand_error, previous) and total > 2 * own
+        for (own, _), previous, total in steps
+    )
 
 
 def _adds_in_a_loop(record: Record) -> bool:

@@ -44,6 +44,7 @@ class Tracer(Lockstep):
         record.census += self._with_causes(record, evaluation, measured.census) if record.format else measured.census
         if (sum := evaluation.sample.sum) is not None:
             record.accumulator, record.terms = evaluation.accumulator, prod(sum.term_shape)
+        record.operand_underflow = evaluation.flushed or record.operand_underflow
         if sample.process == max(record.errors_by_process):
             self.keep_sample(record, sample)
 

@@ -163,3 +163,65 @@ def test_a_mask_does_not_make_a_softmax_look_like_cancellation():
         %y = "onnx.Softmax"(%masked) : (T) -> T""",
     )
     assert irlens.analyze(module, [2.1, 2.2, 2.3, 1], precision={"%rough": "f8E4M3FN"}).findings == []
+
+
+def test_a_logarithm_near_one_and_a_sine_of_a_large_angle_cancel(backend):
+    body = "%one = stablehlo.constant dense<1.0> : T\n%z = stablehlo.add %one, %x : T\n%y = stablehlo.log %z : T"
+    (finding,) = irlens.analyze(program("tensor<2xf16>", body), [1e-4, 3e-4], backend=backend).findings
+    assert (finding.kind, finding.value, finding.effect) == ("cancellation", "%y", 1)  # in f16, both sums are 1
+    assert "log1p" in finding.remedy
+    module = program("tensor<4096xf32>", "%y = stablehlo.sine %x : T")
+    analysis = irlens.analyze(module, np.arange(4096) * 0.9, precision="f16", backend=backend)
+    assert blamed(analysis) == [("cancellation", "stablehlo.sine", "%y")]
+
+
+def test_an_error_that_builds_up_in_a_loop_is_no_cancellation():
+    body = """%lo = arith.constant 0 : index
+    %hi = arith.constant 400 : index
+    %one = arith.constant 1 : index
+    %0 = scf.for %i = %lo to %hi step %one iter_args(%total = %x) -> (T) {
+      %next = arith.addf %total, %x : T
+      scf.yield %next : T
+    }
+    %y = math.absf %0 : T"""
+    analysis = irlens.analyze(program("tensor<2xf32>", body), [1, 0.3], precision="bf16")
+    assert [finding.kind for finding in analysis.findings] == ["stalled accumulator"]
+
+
+def test_a_stalled_mean_ranks_before_the_subtraction_that_shows_it(backend):
+    body = """%zero = stablehlo.constant dense<0.0> : tensor<f32>
+    %count = stablehlo.constant dense<512.0> : T
+    %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
+        : (T, tensor<f32>) -> tensor<f32>
+    %spread = stablehlo.broadcast_in_dim %sum, dims = [] : (tensor<f32>) -> T
+    %mean = stablehlo.divide %spread, %count : T
+    %centred = stablehlo.subtract %x, %mean : T
+    %squares = stablehlo.multiply %centred, %centred : T
+    %total = stablehlo.reduce(%squares init: %zero) applies stablehlo.add across dimensions = [0]
+        : (T, tensor<f32>) -> tensor<f32>
+    %norm = stablehlo.sqrt %total : tensor<f32>"""
+    x = 100 + np.random.default_rng(0).normal(size=512)
+    findings = irlens.analyze(program("tensor<512xf32>", body), x, precision="bf16", backend=backend).findings
+    assert (findings[0].value, findings[-1].value) == ("%sum", "%centred")
+    assert "NaN" not in str(findings)  # no sum of squares is negative
+
+
+def test_a_division_by_a_sum_that_underflowed_is_a_symptom(backend):
+    body = """%zero = stablehlo.constant dense<0.0> : tensor<f32>
+    %squares = stablehlo.multiply %x, %x : T
+    %sum = stablehlo.reduce(%squares init: %zero) applies stablehlo.add across dimensions = [0]
+        : (T, tensor<f32>) -> tensor<f32>
+    %y = stablehlo.rsqrt %sum : tensor<f32>"""
+    analysis = irlens.analyze(program("tensor<2xf32>", body), [1e-5, 1e-9], precision="f16", backend=backend)
+    assert blamed(analysis) == [("underflow", "stablehlo.multiply", "%squares")]
+
+
+def test_operands_that_precision_flushes_to_zero_are_an_underflow(backend):
+    module = program("tensor<2xf32>", "%y = stablehlo.log %x : T")
+    (finding,) = irlens.analyze(module, [1e-9, 2], precision={"%y": "f16"}, backend=backend).findings
+    assert "underflows f16 in an operand: 50% of its elements" in finding.sentence
+    module = program("tensor<8x8xf32>", '%y = "onnx.MatMul"(%x, %x) : (T, T) -> T')
+    x = np.random.default_rng(0).uniform(1e-4, 5e-4, (8, 8))  # below half of f8E4M3FN's smallest, 2**-9
+    (finding,) = irlens.analyze(module, x, precision=irlens.Scaled("f8E4M3FN", "none"), backend=backend).findings
+    assert (finding.kind, finding.effect) == ("underflow", pytest.approx(1))
+    assert irlens.analyze(module, x, precision=irlens.Scaled("f8E4M3FN"), backend=backend).findings == []
