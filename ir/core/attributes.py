@@ -64,13 +64,17 @@ class Elements:
 
     @classmethod
     def of(cls, values: ArrayLike, type: ShapedType) -> "Elements":
-        """From one number, for a splat, or from an array of the type's shape. Floats are rounded."""
+        """From one number, for a splat, or from an array of the type's shape. Floats are rounded.
+
+        As in MLIR, equal elements make a splat.
+        """
         element, data = type.element, np.asarray(values)
         if isinstance(element, FloatType) and data.dtype != element.format.native_dtype:
             with np.errstate(all="ignore"):
                 data = to_storage(np.asarray(round_to_format(data.astype(np.float64), element.format)), element.format)
         data = data.astype(element.dtype, copy=False)
-        return cls(type, data.reshape(()) if data.size == 1 else data.reshape(type.static_shape))
+        data = data.reshape(()) if data.size == 1 else data.reshape(type.static_shape)
+        return cls(type, data.flat[:1].reshape(()) if data.size > 1 and _is_uniform(data) else data)
 
     @property
     def is_splat(self) -> bool:
@@ -101,6 +105,12 @@ class Elements:
 
     def __hash__(self) -> int:
         return hash((self.type, None if self.data is None else self.data.flat[:16].tobytes()))
+
+
+def _is_uniform(data: np.ndarray) -> bool:
+    """Bit for bit. Weights are ruled out by two of their elements."""
+    first = data.flat[:1].tobytes()
+    return data.dtype != object and first == data.flat[-1:].tobytes() and data.tobytes() == first * data.size
 
 
 def _same_bytes(a: np.ndarray, b: np.ndarray) -> bool:

@@ -26,8 +26,16 @@ class Location:
 
     @property
     def name(self) -> str | None:
-        """The name that the framework gave, such as `jit(gpt2)/h0/attn/div`."""
-        return next((location.text for location in self._innermost_first() if location.kind == "name"), None)
+        """The name that the framework gave, such as `jit(gpt2)/h0/attn/div`. An inlined op's follows its callers'."""
+        if self.kind == "name":
+            return self.text
+        names, pending = [], [self]
+        while pending:
+            if (location := pending.pop()).kind == "callsite":
+                pending += location.children
+            elif name := next((each.text for each in location._innermost_first() if each.kind == "name"), None):
+                names.append(name)
+        return "/".join(names) or None
 
     @property
     def file_and_line(self) -> str | None:
