@@ -1,11 +1,13 @@
 """What the interpreter needs from an array library."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from ..errors import RunError
 from ..numerics import F32, F64, Array, FloatFormat, Numerics, round_to_format
 from .fused import Kernels, rounding_of
 from .layout import flattened, keeping_broadcast, memory_order, unflattened
@@ -16,6 +18,7 @@ class Backend(ABC):
 
     name: str
     xp: Any
+    out_of_memory: str  # the message, with `{}` for the library's own
 
     def __init__(self) -> None:
         self.constants: dict[tuple[int, np.dtype[Any]], tuple[np.ndarray, Array]] = {}
@@ -35,9 +38,14 @@ class Backend(ABC):
     @abstractmethod
     def download(self, array: Array) -> np.ndarray: ...
 
-    @abstractmethod
-    def running(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def running(self) -> Iterator[None]:
         """Surrounds all computing: overflow is silent, and running out of memory is a `RunError`."""
+        try:
+            with np.errstate(all="ignore"):
+                yield
+        except MemoryError as error:
+            raise RunError(self.out_of_memory.format(error)) from None
 
     @abstractmethod
     def kernels_for(self, work: int) -> Kernels | None:

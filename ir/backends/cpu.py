@@ -1,13 +1,10 @@
 """The NumPy backend."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..errors import RunError
 from ..numerics import F32, F64, Array, FloatFormat, Numerics
 from .base import Backend
 from .fused import Kernels
@@ -19,6 +16,7 @@ WORK_BEFORE_COMPILING = 1 << 22
 class NumPyBackend(Backend):
     name = "numpy"
     xp = np
+    out_of_memory = "out of memory: {}"
     _work = 0
 
     @property
@@ -35,14 +33,6 @@ class NumPyBackend(Backend):
 
     def download(self, array: Array) -> np.ndarray:
         return np.asarray(array)
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        try:
-            with np.errstate(all="ignore"):
-                yield
-        except MemoryError as error:
-            raise RunError(f"out of memory: {error}") from None
 
     def kernels_for(self, work: int) -> Kernels | None:
         """Loading numba takes longer than a small program does, so a run must first have shown that it is large."""

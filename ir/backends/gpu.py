@@ -1,13 +1,11 @@
 """The CuPy backend."""
 
 import importlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from ..errors import Error, RunError
+from ..errors import Error
 from ..numerics import F16, F64, Array, FloatFormat, Numerics
 from .base import Backend
 from .cuda import CudaKernels
@@ -18,6 +16,7 @@ _WORKING: set[object] = set()  # CuPy, once it has computed something
 
 class CuPyBackend(Backend):
     name = "cupy"
+    out_of_memory = 'out of GPU memory ({}); use smaller inputs or backend="numpy"'
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,11 +62,3 @@ class CuPyBackend(Backend):
 
     def download(self, array: Array) -> np.ndarray:
         return np.asarray(self.xp.asnumpy(array))
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        try:
-            with np.errstate(all="ignore"):
-                yield
-        except MemoryError as error:
-            raise RunError(f'out of GPU memory ({error}); use smaller inputs or backend="numpy"') from None
