@@ -1,5 +1,6 @@
 """What an op's `evaluate` may ask of the interpreter."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..core.module import Module
-from ..core.ops import Block, Op
+from ..core.ops import Block, Op, Value
 from ..kernels.arithmetic import Arithmetic
 from ..numerics import Array
 
@@ -48,6 +49,12 @@ class Machine(Arithmetic, ABC):
     def generators(self) -> dict[str, np.random.Generator]:
         """The streams of random numbers that this run has begun, by name."""
         return {}
+
+    def generator_for(self, result: Value) -> np.random.Generator:
+        """On the host, so that every backend gives the same numbers. In a loop it goes on where it stopped."""
+        stream = f"{result.name} {type(result.element).__name__}"
+        seed = [self.numerics.seed, zlib.crc32(stream.encode()), self.process.id]
+        return self.generators.setdefault(stream, np.random.default_rng(seed))
 
     @abstractmethod
     def call(self, function: str, arguments: Sequence[Array]) -> list[Array]: ...

@@ -1,6 +1,5 @@
 """StableHLO's random numbers."""
 
-import zlib
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -43,16 +42,10 @@ class Rng(TensorOp):
     def detail(self) -> str:
         return self.rng_distribution.lower()
 
-    def _generator(self, machine: Machine) -> np.random.Generator:
-        """On the host, so that every backend gives the same numbers. In a loop it goes on where it stopped."""
-        stream = f"{self.result.name} {type(self.result.element).__name__}"
-        seed = [machine.numerics.seed, zlib.crc32(stream.encode()), machine.process.id]
-        return machine.generators.setdefault(stream, np.random.default_rng(seed))
-
     def evaluate(self, machine: Machine, a: Array, b: Array, sizes: Array) -> Array:
         shape, element, xp = machine.ints(sizes), self.result.element, machine.xp
         machine.check_size(shape)
-        generator = self._generator(machine)
+        generator = machine.generator_for(self.result)
         if self.rng_distribution == "NORMAL":
             return a + b * machine.backend.upload(generator.standard_normal(shape))
         require(bool(a < b), "", "a uniform distribution needs a < b")
