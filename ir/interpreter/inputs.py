@@ -1,5 +1,6 @@
 """What a user passes in, as arrays of a function's argument types."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,9 @@ from ..kernels.arithmetic import Arithmetic
 from ..kernels.conversions import convert
 from ..limits import enforce
 from ..numerics import Numerics, format_of_dtype, quantize, to_storage
+from .pytrees import leaves_for
+
+_DROPPED_BY_JAX = "; jax leaves out arguments that are not used, unless it is given `jax.jit(f, keep_unused=True)`"
 
 
 def argument_types(module: Module, function: str) -> tuple[Type, ...]:
@@ -25,11 +29,20 @@ def argument_types(module: Module, function: str) -> tuple[Type, ...]:
 def bind_inputs(module: Module, function: str, inputs: Sequence[Any]) -> list[Any]:
     """Host arrays in the declared dtypes. An input that is already one is not copied, and none is ever written to."""
     types, inputs = argument_types(module, function), expand_files(inputs)
-    if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-        inputs = _in_order(module, function, inputs[0])
+    names = _argument_names(module, function)
+    wanted = [name for name, type in zip(names, types, strict=True) if type != TOKEN_TYPE]
+    if (leaves := leaves_for(wanted, inputs)) is not None:
+        inputs = leaves
+    elif len(inputs) == 1 and isinstance(inputs[0], Mapping):
+        inputs = _in_order(function, names, inputs[0])
+    if len(inputs) == len(wanted) < len(types):  # tokens hold nothing, so they may be left out
+        remaining = iter(inputs)
+        inputs = [TOKEN if type == TOKEN_TYPE else next(remaining) for type in types]
     if len(inputs) != len(types):
         takes = f"{len(types)} argument{'s' * (len(types) != 1)}"
-        raise RunError(f"@{function}({joined(types)}) takes {takes}, but got {len(inputs)}")
+        is_from_jax = str(module.op.attributes.get("sym_name", "")).startswith("jit_")
+        hint = _DROPPED_BY_JAX if is_from_jax and len(inputs) > len(types) else ""
+        raise RunError(f"@{function}({joined(types)}) takes {takes}, but got {len(inputs)}{hint}")
     signature = f"@{function}({joined(types[:8])}{', …' * (len(types) > 8)})"
     return [
         _bound(given, type, f"argument {position} of {signature}")
@@ -37,10 +50,13 @@ def bind_inputs(module: Module, function: str, inputs: Sequence[Any]) -> list[An
     ]
 
 
-def _in_order(module: Module, function: str, by_name: Mapping[str, Any]) -> list[Any]:
+def _argument_names(module: Module, function: str) -> list[str]:
     """An argument goes by the name in its location, or else by its own without the `%`."""
     arguments = module.functions[function].regions[0].blocks[0].arguments
-    names = [(value.location and value.location.name) or value.name.removeprefix("%") for value in arguments]
+    return [(value.location and value.location.name) or value.name.removeprefix("%") for value in arguments]
+
+
+def _in_order(function: str, names: Sequence[str], by_name: Mapping[str, Any]) -> list[Any]:
     for name in by_name:
         if name not in names:
             raise unknown_name(f"argument of @{function} named", name, names)
@@ -88,6 +104,8 @@ def _on_host(given: Any) -> Any:
     """Told by what it can do, so that none of these libraries has to be imported."""
     if isinstance(given, list | tuple) and given and not isinstance(given[0], int | float):
         return list(map(_on_host, given))
+    if str(getattr(given, "dtype", "")).startswith("key<"):  # jax.random.key
+        return sys.modules["jax"].random.key_data(given)
     if hasattr(given, "detach"):  # PyTorch
         is_narrow = given.is_floating_point() and given.element_size() < 4
         return (given.cpu().double() if is_narrow else given).to_dense().numpy(force=True)

@@ -19,6 +19,7 @@ from ...syntax.fields import ListOf, Symbol
 from ..families import FLOATS
 from ..machine import Machine
 from .base import require_length
+from .collectives.tokens import TOKEN, TOKEN_TYPE
 from .random import RngBitGenerator
 from .regions.sort import Sort
 from .regions.windows import ReduceWindow
@@ -146,9 +147,22 @@ def _dynamic_rng_bit_generator(machine: Machine, op: Op, inputs: list[Array]) ->
     return static.evaluate(machine, inputs[0])
 
 
+def _callback(machine: Machine, op: Op, inputs: list[Array]) -> list[Array]:
+    """The Python function is not in the IR. One that gives nothing, such as `jax.debug.print`, can be left out."""
+    if any(value.type != TOKEN_TYPE for value in op.results):
+        target = op.attributes["call_target_name"]
+        raise RunError(
+            "it calls back into Python, and the IR does not hold that function; give it again with"
+            f' @irlens.custom_call("{target}"), where the keyword `index` tells several apart'
+        )
+    return [TOKEN for _ in op.results]
+
+
+_CALLBACKS = [f"xla_ffi{kind}_python_{device}_callback" for kind in ("", "_partitioned") for device in ("cpu", "gpu")]
 _PLACEMENT_HINTS = ("Sharding", "LayoutConstraint", "annotate_device_placement", "xla.sdy.FuncResultSharding")
 BUILT_IN: dict[str, Target] = {
     **dict.fromkeys(_PLACEMENT_HINTS, _identity),
+    **dict.fromkeys(_CALLBACKS, _callback),
     **{
         f"mhlo.{name}": _elementwise(getattr(functions, name))
         for name in ("erf", "tan", "sinh", "cosh", "asin", "acos", "asinh", "acosh", "atanh")

@@ -6,11 +6,13 @@ from typing import Annotated, Any
 
 from ...core.attributes import Dictionary
 from ...core.constraints import require
+from ...core.ops import Op, Value
 from ...core.schema import Operands
-from ...core.shapes import is_permutation
+from ...core.shapes import is_permutation, types_agree, without
 from ...core.types import TensorType, TupleType, Type
 from ...syntax.fields import AnyAttribute, Boolean, Int32, Integers, ListOf, Symbol, SymbolName
 from ..base import OpView
+from ..families import INTEGERS
 from ..machine import Machine
 from .base import require_axis, require_length, stablehlo
 from .custom_targets import find_target
@@ -60,13 +62,31 @@ class CustomCall(OpView):
             require_axis(alias.operand_index, len(self.inputs), "", "an alias's operand_index")
             source = _member(self.inputs[alias.operand_index].type, alias.operand_tuple_indices)
             target = _member(whole, alias.output_tuple_indices)
-            require(source == target, "", f"a result of type {target} cannot alias an operand of type {source}")
+            require(
+                types_agree(source, target), "", f"a result of type {target} cannot alias an operand of type {source}"
+            )
 
     def detail(self) -> str:
         return f"@{self.call_target_name}"
 
     def evaluate(self, machine: Machine, inputs: list[Any]) -> list[Any]:
-        return find_target(self.call_target_name)(machine, self.op, inputs)
+        return find_target(self.call_target_name)(machine, *self._with_result_shapes(machine, inputs))
+
+    def _with_result_shapes(self, machine: Machine, inputs: list[Any]) -> tuple[Op, list[Any]]:
+        """A shape-polymorphic call has an operand for the shape of each result. Its target does not see those."""
+        if (attribute := self.op.attributes.get("indices_of_shape_operands")) is None:
+            return self.op, inputs
+        places = Integers().decode(attribute)
+        fits = len(places) == len(self.op.results) and all(0 <= place < len(inputs) for place in places)
+        require(fits, "", "indices_of_shape_operands must name an operand for each result")
+        for place in places:
+            INTEGERS.require(self.inputs[place])
+        results = [
+            Value(result.tensor.with_shape(machine.ints(inputs[place])), result.name)
+            for result, place in zip(self.op.results, places, strict=True)
+        ]
+        op = self.op.replace(operands=without(self.op.operands, places), results=tuple(results))
+        return op, list(without(inputs, places))
 
 
 def _check_layouts(layouts: Sequence[Sequence[int]] | None, types: Sequence[Type], name: str) -> None:

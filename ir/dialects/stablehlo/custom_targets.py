@@ -12,6 +12,7 @@ from ...errors import Error, RunError
 from ...numerics import Array
 from ..machine import Machine
 from .built_in_targets import BUILT_IN, Target, as_python, settings_of
+from .lapack import LAPACK
 
 UserFunction = TypeVar("UserFunction", bound=Callable[..., Any])
 _USERS: dict[str, Target] = {}
@@ -34,7 +35,7 @@ def custom_call(target: str) -> Callable[[UserFunction], UserFunction]:
 
 
 def find_target(name: str) -> Target:
-    if found := _USERS.get(name) or BUILT_IN.get(name):
+    if found := _USERS.get(name) or BUILT_IN.get(name) or LAPACK.get(name):
         return found
     raise RunError(
         f'irlens does not know what @{name} does; give it a NumPy function with @irlens.custom_call("{name}")'
