@@ -40,6 +40,9 @@ def timeline_of(options: Namespace) -> Timeline:
         if others or first == STANDARD_INPUT:
             raise
         timeline = load_log(first, options.source)
+    else:
+        if options.source:
+            raise Error(f"--source is for a pass log, and {first} is a module")
     return pipeline(timeline, options.passes, tool=options.tool) if options.passes else timeline
 
 

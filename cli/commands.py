@@ -26,7 +26,7 @@ def _say(text: object) -> None:
 
 
 def opt(options: Namespace) -> int:
-    flags = [flag if flag.startswith("--") else _refuse(flag) for flag in options.others]
+    flags = list(map(_pass_flag, options.others))
     texts, status = [], 0
     for module in modules_in(options.file, options.chunk):
         timeline = pipeline(module, [*options.passes, *flags], tool=options.tool)
@@ -48,8 +48,11 @@ def opt(options: Namespace) -> int:
     return status
 
 
-def _refuse(argument: str) -> str:
-    raise Error(f"opt takes one file, and {argument} is not a pass; write passes as --name or -p name")
+def _pass_flag(argument: str) -> str:
+    """mlir-opt takes one dash as well as two."""
+    if not argument.startswith("-"):
+        raise Error(f"opt takes one file, and {argument} is not a pass; write passes as --name or -p name")
+    return f"--{argument.lstrip('-')}"
 
 
 def verify(options: Namespace) -> int:

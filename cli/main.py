@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -13,14 +14,23 @@ from . import commands
 from .lab import open_lessons
 
 FAILED = 2  # 1 is for an answer of "no": invalid IR, or different results
+# argparse closes a list of positional arguments at the first option; here it goes on after them.
+_OPEN_LISTS = {"run": "inputs", "check": "files", "report": "files"}
+_PASS_LIKE_OUTPUT = re.compile(r"-o[a-z]+(?:-[a-z]+)+(?:=.*)?")  # -online-softmax is not -o nline-softmax
+_OPTION = re.compile(r"--|-[a-z]")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    options, others = parser.parse_known_args(arguments)
-    if others and options.command not in ("lab", "opt"):
-        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    parser, words = _parser(), sys.argv[1:] if arguments is None else arguments
+    options, others = parser.parse_known_args(
+        [f"-{word}" if _PASS_LIKE_OUTPUT.fullmatch(word) else word for word in words]
+    )
     options.others = others
+    if others and options.command not in ("lab", "opt"):
+        if options.command not in _OPEN_LISTS or any(map(_OPTION.match, others)):
+            parser.error(f"unrecognized arguments: {' '.join(others)}")
+        listed = _OPEN_LISTS[options.command]
+        setattr(options, listed, [*getattr(options, listed), *others])
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it is not UTF-8
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
@@ -56,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     opt = command("opt", commands.opt, "Run passes and print the result.")
     _add_file(opt)
     _add_passes(opt)
-    opt.add_argument("--generic", action="store_true", help="print every op in generic form")
+    opt.add_argument("--generic", "--mlir-print-op-generic", action="store_true", help="print every op in generic form")
     opt.add_argument("-o", "--output", help="write to this file")
     opt.epilog = "A pass may also be given as a flag, as in --canonicalize."
 

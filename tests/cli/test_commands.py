@@ -127,3 +127,21 @@ def test_lessons_are_never_overwritten(tmp_path):
     first.write_text("my notes")
     copy_lessons(tmp_path)
     assert first.read_text() == "my notes"
+
+
+def test_inputs_and_files_may_follow_an_option(irlens):
+    assert "[[0.5 0.5]]" in irlens("run", "softmax.mlir", "--entry", "main", "[[3, 3]]")[1]
+    assert irlens("check", "softmax.mlir", "--entry", "main", "softmax.mlir")[0] == 0
+    with pytest.raises(SystemExit):
+        irlens("run", "softmax.mlir", "--entyr", "main")
+
+
+def test_opt_takes_mlir_opts_spellings(irlens):
+    ours = irlens("opt", "softmax.mlir", "--decompose-onnx", "--generic")
+    assert irlens("opt", "softmax.mlir", "-decompose-onnx", "--mlir-print-op-generic") == ours
+    assert irlens("opt", "softmax.mlir", "-online-softmax") == irlens("opt", "softmax.mlir", "--online-softmax")
+
+
+def test_a_source_is_not_silently_ignored(irlens):
+    status, _, complaint = irlens("check", "softmax.mlir", "-p", "cse", "--source", "softmax.mlir")
+    assert (status, "--source is for a pass log" in complaint) == (2, True)
