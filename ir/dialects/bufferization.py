@@ -30,7 +30,7 @@ class AllocTensor(Sized):
         if self.copy is None:
             super().verify()
         else:
-            fits = self.copy.tensor == self.result.type and not self.dynamicSizes
+            fits = types_agree(self.copy.tensor, self.result.tensor) and not self.dynamicSizes
             require(fits, "", f"a copy of {self.copy.name} has its type, and takes no sizes")
 
     def evaluate(self, machine: Machine, sizes: list[Array], copy: Array | None, _: Array | None) -> Array:

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from ...core import affine
 from ...core.affine import AffineMap, Dimension, Expression
-from ...core.constraints import require
-from ...core.ops import Value, types_of
+from ...core.constraints import Invalid, require
+from ...core.ops import Op, Value, types_of
 from ...core.schema import Body, Operands
 from ...core.types import Dim, MemRefType, Shape, TensorType, Type, joined
 from ...numerics import Array
 from ...syntax.fields import ListOf
-from ..base import Dialect, OpView
+from ..base import Dialect, OpView, Surroundings
 from ..formulas import block_formula
 from ..machine import Machine
 from ..spellings import AFFINE_MAP
@@ -32,6 +32,12 @@ def results_of(outputs: Sequence[Value]) -> list[Type]:
     return [output.type for output in outputs if isinstance(output.type, TensorType)]
 
 
+def require_results_like(outputs: Sequence[Value], op: Op) -> None:
+    """Exactly, and so for `verify_in`: a run calls `verify` again, with the sizes of the arrays that it has."""
+    types = results_of(outputs)
+    require(list(op.result_types) == types, "", f"its results must have the types of its outs, ({joined(types)})")
+
+
 def indexed_shape(operand: Value) -> Shape:
     return operand.shape if isinstance(operand.type, TensorType | MemRefType) else ()
 
@@ -49,6 +55,7 @@ class Structured(OpView):
     """A nest of loops. Each operand has a map from the loops to its indices, and the body takes one element of each."""
 
     body: Body
+    mixes_static_and_dynamic: ClassVar[bool] = True  # one operand may give a loop's length where another has `?`
 
     @property
     def outs(self) -> Sequence[Value]:
@@ -91,12 +98,16 @@ class Structured(OpView):
             for index, size in zip(map.results, shape, strict=True):
                 require(affine.is_affine(index), "", f"{index} is not affine")
                 if isinstance(index, Dimension):
-                    known = lengths.get(index.position)
-                    agree = None in (known, size) or known == size
-                    require(agree, "", f"loop {index} has length {known}, but in {operand.name} it has {size}")
+                    known = lengths.get(index.position, size)
+                    if known != size and not (None in (known, size) and self.mixes_static_and_dynamic):
+                        first, second = ("?" if each is None else each for each in (known, size))
+                        raise Invalid(f"loop {index} has length {first}, but in {operand.name} it has {second}")
                     lengths[index.position] = size if known is None else known
         require(len(lengths) == loops, "", "every loop needs an operand dimension that gives its length")
         return [lengths[loop] for loop in range(loops)]
+
+    def verify_in(self, surroundings: Surroundings) -> None:
+        require_results_like(self.outs, self.op)
 
     def verify_regions(self) -> None:
         block, elements = self.body.block, tuple(map(scalar_type, self.op.operands))

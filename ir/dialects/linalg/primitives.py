@@ -83,6 +83,7 @@ class BodyUnlessPayload:
 class Map(Structured):
     inputs: Operands
     init: Operand
+    mixes_static_and_dynamic = False
 
     @property
     def maps(self) -> Sequence[AffineMap]:
@@ -102,6 +103,7 @@ class Reduce(Structured):
     inputs: Operands
     inits: Operands
     dimensions: Ints
+    mixes_static_and_dynamic = False
 
     @property
     def outs(self) -> Sequence[Value]:
@@ -141,6 +143,7 @@ class Rearrangement(Structured):
     input: Operand
     init: Operand
     moves_data: ClassVar[bool] = True
+    mixes_static_and_dynamic = False
 
     @property
     def input_axes(self) -> Sequence[int]:

@@ -7,10 +7,11 @@ from ...core.types import Type
 from ...kernels.reductions import softmax
 from ...numerics import Array
 from ...syntax.fields import Int
-from ..base import OpView
+from ..base import OpView, Surroundings
 from ..families import FLOATS
 from ..machine import Machine
-from .base import linalg, results_of
+from ..tensor.base import require_ranked
+from .base import linalg, require_results_like, results_of
 
 
 @linalg.op(
@@ -24,6 +25,7 @@ class Softmax(OpView):
     dimension: Int
 
     def infer(self) -> list[Type]:
+        require_ranked(self.input, self.output)
         source, target = self.input.shaped, self.output.shaped
         shapes = f"ins is {shape_text(source.dims)}, but outs is {shape_text(target.dims)}"
         require(shapes_agree(source.dims, target.dims), "", f"incompatible output shape: {shapes}")
@@ -32,6 +34,9 @@ class Softmax(OpView):
         axes = f"{self.dimension} is not an axis of {source}"
         require(source.has_axes([self.dimension]), "", f"incorrect dimension specified: {axes}")
         return results_of([self.output])
+
+    def verify_in(self, surroundings: Surroundings) -> None:
+        require_results_like([self.output], self.op)
 
     def evaluate(self, machine: Machine, x: Array, _output: Array) -> Array:
         FLOATS.require(self.input)

@@ -53,8 +53,10 @@ CASES["bufferization"] = (
         [FLOATS],
         f"""%n = arith.constant 6 : index
         %new = bufferization.alloc_tensor(%n) : tensor<?xf32>
-        %copy = bufferization.alloc_tensor() copy(%a) : {FLOATS}
-        %m = bufferization.materialize_in_destination %copy in %new : ({FLOATS}, tensor<?xf32>) -> tensor<?xf32>
+        %any = tensor.cast %a : {FLOATS} to tensor<?xf32>
+        %copy = bufferization.alloc_tensor() copy(%any) : tensor<?xf32>
+        %m = bufferization.materialize_in_destination %copy in %new
+          : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
         %r = tensor.cast %m : tensor<?xf32> to {FLOATS}""",
         FLOATS,
     ),

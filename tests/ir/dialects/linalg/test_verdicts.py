@@ -11,8 +11,9 @@ from support.mlir_runner import assert_both_forms_are_read_back, function
 from support.outside import corpus, program
 
 PREAMBLE = """!m = tensor<3x4xf32>  !v = tensor<4xf32>  !i = tensor<3x4xi32>  !h = tensor<3x4xf16>
-!b = memref<3x4xf32>  !s = tensor<4x4xf32>
-func.func @main(%m: !m, %v: !v, %i: !i, %h: !h, %b: !b, %s: !s, %x: f32, %z: i32, %n: index, %c: i1) {"""
+!b = memref<3x4xf32>  !s = tensor<4x4xf32>  !d = tensor<?x4xf32>  !u = tensor<*xf32>
+func.func @main(%m: !m, %v: !v, %i: !i, %h: !h, %b: !b, %s: !s, %x: f32, %z: i32, %n: index, %c: i1,
+  %d: !d, %any: !u) {"""
 
 
 def program_of(line):
@@ -25,6 +26,13 @@ def generic(first, second, body="linalg.yield %p : f32"):
 
 
 INVALID = {
+    "%r = linalg.softmax dimension(0) ins(%any : !u) outs(%m : !m) -> !m": "must have a rank",
+    "%r = linalg.softmax dimension(0) ins(%m : !m) outs(%d : !d) -> !m": "types of its outs",
+    "%r = linalg.exp ins(%m : !m) outs(%m : !m) -> !d": "types of its outs",
+    "%r = linalg.map { math.exp } ins(%d : !d) outs(%m : !m)": "in %m it has 3",
+    "%r = linalg.reduce { arith.addf } ins(%d : !d) outs(%v : !v) dimensions = [1]": "in %v it has 4",
+    "%r = linalg.broadcast ins(%v : !v) outs(%d : !d) dimensions = [1]": "in %d it has",
+    "%r = linalg.transpose ins(%d : !d) outs(%s : !s) permutation = [1, 0]": "in %s it has 4",
     "%r = linalg.softmax dimension(2) ins(%m : !m) outs(%m : !m) -> !m": "incorrect dimension",
     "%r = linalg.softmax dimension(-1) ins(%m : !m) outs(%m : !m) -> !m": "incorrect dimension",
     "%r = linalg.softmax dimension(0) ins(%m : !m) outs(%s : !s) -> !s": "incompatible output shape",
