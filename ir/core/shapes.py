@@ -58,9 +58,25 @@ def broadcast_shapes(*shapes: Shape, label: str = "") -> Shape:
     result: list[Dim] = []
     for dims in zip_longest(*map(reversed, shapes), fillvalue=1):
         sizes = set(dims) - {1, None}
-        require(len(sizes) <= 1, label, f"the shapes {' and '.join(map(shape_text, shapes))} do not broadcast")
+        fault = f"the shapes {' and '.join(map(shape_text, shapes))} do not broadcast"
+        require(len(sizes) <= 1, label, f"sizes must be equal or 1, but {fault}")
         result.append(sizes.pop() if sizes else None if None in dims else 1)
     return tuple(reversed(result))
+
+
+def concatenated_shape(shapes: Sequence[Shape], axis: int, label: str = "") -> Shape:
+    """There must be a shape, and `axis` must be one of its axes."""
+    require(len(set(map(len, shapes))) == 1, label, "its inputs must have the same rank")
+    result: list[Dim] = []
+    for position, dims in enumerate(zip(*shapes, strict=True)):
+        known = [dim for dim in dims if dim is not None]
+        if position == axis:
+            result.append(sum(known) if len(known) == len(dims) else None)
+        else:
+            message = f"its inputs must not differ in dimension {position}, but have the sizes {known}"
+            require(len(set(known)) <= 1, label, message)
+            result.append(known[0] if known else None)
+    return tuple(result)
 
 
 def without(items: Sequence[T], axes: Iterable[int]) -> tuple[T, ...]:

@@ -7,7 +7,7 @@ from ...core.attributes import DenseArray
 from ...core.constraints import require
 from ...core.ops import Value
 from ...core.schema import Field, Operand, Operands
-from ...core.shapes import without
+from ...core.shapes import concatenated_shape
 from ...core.types import Dim, Shape, TensorType
 from ...kernels.slices import clamped_slices
 from ...kernels.windows import pad
@@ -30,7 +30,7 @@ from .base import (
     stablehlo,
     with_keywords,
 )
-from .types import ANY, INTS, common_type, within_bounds
+from .types import ANY, INTS, within_bounds
 
 
 def _sliced_shape(shape: Shape, starts: Shape, limits: Shape, strides: Shape) -> list[Dim]:
@@ -39,7 +39,7 @@ def _sliced_shape(shape: Shape, starts: Shape, limits: Shape, strides: Shape) ->
     sizes: list[Dim] = []
     for axis, (length, start, limit, stride) in enumerate(zip(shape, starts, limits, strides, strict=True)):
         known = [each for each in (0, start, limit, length) if each is not None]
-        require(known == sorted(known), "C3", f"{start}:{limit} is not a range within axis {axis}, of size {length}")
+        require(known == sorted(known), "C3", f"{start}:{limit} must be a range within axis {axis}, of size {length}")
         require(stride is None or stride > 0, "C4", f"the stride on axis {axis} must be positive, but is {stride}")
         sizes.append(None if start is None or limit is None or stride is None else -((start - limit) // stride))
     return sizes
@@ -135,7 +135,7 @@ class DynamicSlice(Rearrangement):
         require_length(self.start_indices, len(self.slice_sizes), "C2", "start_indices")
         require_length(self.slice_sizes, self.operand.rank, "C2", "sizes")
         fits = min(self.slice_sizes, default=0) >= 0 and within_bounds(self.slice_sizes, self.operand.shape)
-        require(fits, "C4", f"sizes {list(self.slice_sizes)} do not fit in {self.operand.type}")
+        require(fits, "C4", f"sizes {list(self.slice_sizes)} must fit in {self.operand.type}")
         return self.shaped(self.slice_sizes)
 
     def evaluate(self, machine: Machine, x: Array, starts: list[Array]) -> Array:
@@ -155,7 +155,7 @@ class DynamicUpdateSlice(Rearrangement):
         require(update.element == operand.element, "C2", f"the update must hold {operand.element}")
         require(update.rank == operand.rank, "C3", f"the update must have rank {operand.rank}")
         require_length(self.start_indices, operand.rank, "C4", "start_indices")
-        require(within_bounds(update.shape, operand.shape), "C6", f"{update} does not fit in {operand}")
+        require(within_bounds(update.shape, operand.shape), "C6", f"{update} must fit in {operand}")
         return operand
 
     def evaluate(self, machine: Machine, x: Array, update: Array, starts: list[Array]) -> Array:
@@ -178,11 +178,7 @@ class Concatenate(TensorOp):
         ANY.require(first, "I1")
         require(all(x.element == first.element for x in self.inputs), "C1", "its inputs must have one element type")
         require_axis(axis, first.rank, "C4", "dim")
-        require(all(x.rank == first.rank for x in self.inputs), "C2", "its inputs must have the same rank")
-        others = common_type([Value(x.tensor.with_shape(without(x.shape, [axis]))) for x in self.inputs], "C2").shape
-        lengths = [x.shape[axis] for x in self.inputs]
-        total = None if None in lengths else sum(filter(None, lengths))
-        return first.tensor.with_shape((*others[:axis], total, *others[axis:]))
+        return first.tensor.with_shape(concatenated_shape([x.shape for x in self.inputs], axis, "C2"))
 
     def detail(self) -> str:
         return f"along {self.dimension}"
@@ -205,7 +201,9 @@ class Padding(Rearrangement):
             require_length(entries, len(shape), "C2", f"the {name} padding")
         require(all((each or 0) >= 0 for each in interiors), "C3", "interior padding cannot be negative")
         sizes = list(map(_padded_size, shape, lows, highs, interiors))
-        require(all((size or 0) >= 0 for size in sizes), "C4", f"the padding gives the shape {sizes}")
+        require(
+            all((size or 0) >= 0 for size in sizes), "C4", f"the padding must leave no negative size, but gives {sizes}"
+        )
         return self.shaped(sizes)
 
 

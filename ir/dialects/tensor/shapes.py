@@ -6,7 +6,7 @@ from typing import Annotated
 
 from ...core.constraints import require
 from ...core.schema import Operand, Operands
-from ...core.shapes import dims_agree, shape_text, shapes_agree, types_agree
+from ...core.shapes import concatenated_shape, dims_agree, shape_text, shapes_agree, types_agree
 from ...core.types import Dim as Size
 from ...core.types import FloatType, IntType, Shape, Type, index
 from ...errors import RunError
@@ -182,15 +182,7 @@ class Concat(OpView):
         require(type.has_axes([self.dim]), "", f"{self.dim} is not an axis of {type}")
         for value in self.inputs:
             require_same_element(value, self.inputs[0])
-            require(value.rank == type.rank, "", "its inputs must have the same rank")
-        return type.with_shape(self._size(axis) for axis in range(type.rank))
-
-    def _size(self, axis: int) -> Size:
-        sizes = [size for value in self.inputs if (size := value.shape[axis]) is not None]
-        if axis == self.dim:
-            return sum(sizes) if len(sizes) == len(self.inputs) else None
-        require(len(set(sizes)) <= 1, "", f"its inputs differ in dimension {axis}")
-        return sizes[0] if sizes else None
+        return type.with_shape(concatenated_shape([value.shape for value in self.inputs], self.dim))
 
     def evaluate(self, machine: Machine, inputs: list[Array]) -> Array:
         return machine.xp.concatenate(inputs, self.dim)
