@@ -16,6 +16,9 @@ from .verifier import Inspection, Stage, sites
 
 Status = Literal["passed", "failed", "skipped"]
 _LABEL = re.compile(r"[CI][0-9]+")
+_REQUIREMENT = re.compile(r"\b(?:must|needs?|can only|may only|it cannot|cannot be)\b")
+_FINDING = re.compile(r", (?:but|not|unlike) |[;:] ")  # what follows tells how the op breaks the requirement
+_HOLDS = "it holds"
 _METHODS = {Stage.INPUTS: ["infer"], Stage.RESULTS: ["verify"], Stage.REGIONS: ["verify_regions", "verify_in"]}
 
 
@@ -23,7 +26,7 @@ _METHODS = {Stage.INPUTS: ["infer"], Stage.RESULTS: ["verify"], Stage.REGIONS: [
 class Check:
     """`label` is the constraint's name in its specification, or "".
 
-    `text` is the fault that was found, the fault that was ruled out, or the reason for skipping.
+    `text` is the fault that was found, the requirement that was met, or the reason for skipping.
     """
 
     label: str
@@ -65,7 +68,7 @@ def checklist(module: Module, op: Op) -> Checklist:
             report = _skipped(stage, obstacle or "irlens does not know this op", [])
         elif report.status == "passed" and stage is Stage.RESULTS and inspection.inferred:
             names = (definition.result_label, definition.element_label or definition.result_label)
-            agreement = [Check(name, "passed", "its results are not what its operands give") for name in names]
+            agreement = [Check(name, "passed", "its results must be what its operands give") for name in names]
             report = StageReport(stage, "passed", "", _merged([*agreement, *report.checks]))
         reports.append(report)
     inferred = None if inspection.inferred is None else tuple(inspection.inferred)
@@ -86,7 +89,7 @@ def _attempt(stage: Stage, check: Callable[[], None], labels: Sequence[str]) -> 
             status, reason, last = "failed", str(fault), [Check(fault.label, "failed", str(fault))]
         except Unranked as obstacle:
             status, reason = "skipped", f"it needs a rank, and {obstacle}"
-    checks = [*(Check(fault.label, "passed", str(fault)) for fault in met), *last]
+    checks = [*_passed(met), *last]
     if status != "passed":
         why = reason if status == "skipped" else "an earlier check failed"
         reached = {check.label for check in checks}
@@ -94,12 +97,27 @@ def _attempt(stage: Stage, check: Callable[[], None], labels: Sequence[str]) -> 
     return StageReport(stage, status, reason, _merged(checks))
 
 
+def _passed(met: Sequence[Invalid]) -> list[Check]:
+    """A message that states a requirement is still true once it is met. One that only describes a fault is not."""
+    checks, nameless = [], set()
+    for fault in met:
+        claim = _FINDING.split(str(fault))[0]
+        if _REQUIREMENT.search(claim) and ", so " not in claim:
+            checks.append(Check(fault.label, "passed", claim))
+        elif fault.label:
+            checks.append(Check(fault.label, "passed", _HOLDS))
+        else:
+            nameless.add(claim)
+    others = "another check holds" if len(nameless) == 1 else f"{len(nameless)} other checks hold"
+    return [*checks, Check("", "passed", others)] if nameless else checks
+
+
 def _merged(checks: Sequence[Check]) -> tuple[Check, ...]:
     """One for each label, though its constraint may be checked for each operand or axis. A failure comes last."""
     merged: dict[str, Check] = {}
     for check in checks:
         key = check.label or check.text
-        if key not in merged or check.status == "failed":
+        if key not in merged or check.status == "failed" or merged[key].text == _HOLDS:
             merged[key] = check
     return tuple(merged.values())
 

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from .boundary import public
-from .core.attributes import Elements
+from .core.attributes import Elements, IntAttr
 from .core.constraints import Invalid, Unranked, require
 from .core.diagnostics import Diagnostic
 from .core.module import Module
 from .core.ops import Block, Op, Value
+from .core.schema import fields_of
 from .core.shapes import all_types_agree, shapes_agree
 from .core.types import FunctionType, OpaqueType, QuantType, ShapedType, Type, element_of, joined
 from .dialects.attribute_checks import check_attributes
 from .dialects.base import TYPE_NAMES, OpView, Surroundings, definition_of
+from .syntax.fields import Integer
 
 
 class Stage(StrEnum):
@@ -100,6 +102,7 @@ class Inspection:
         for operand in self.site.undefined:
             raise Invalid(f"uses {operand.name} before it is defined")
         self.view = definition(op).knowing(self.site.constants)
+        _check_integer_widths(definition, op)
         try:
             self.inferred = inferred_types(self.view)
         except Unranked as reason:
@@ -139,6 +142,14 @@ def _check_type_names(op: Op) -> None:
             dialect, _, name = type.text.removeprefix("!").partition("<")[0].partition(".")
             if dialect in TYPE_NAMES and name not in TYPE_NAMES[dialect]:
                 raise Invalid(f"the dialect {dialect} has no type {type}")
+
+
+def _check_integer_widths(definition: type[OpView], op: Op) -> None:
+    """MLIR refuses an attribute of another width. Its meaning is clear, so the op still runs."""
+    for field in fields_of(definition).attributes:
+        attribute, kind = op.attributes.get(field.key), field.kind
+        if isinstance(kind, Integer) and isinstance(attribute, IntAttr) and attribute.type.bits != kind.type.bits:
+            raise Invalid(f"attribute {field.key} must have the type {kind.type}, but has {attribute.type}")
 
 
 def _check_results(view: OpView, inferred: Sequence[Type] | None) -> None:

@@ -24,6 +24,7 @@ class Unranked(Error):
 
 
 def require(condition: object, label: str, message: str) -> None:
+    """Word `message` as "x must …, but …": the part before the comma is also shown for a check that passes."""
     if not condition:
         raise Invalid(message, label)
     if (met := _met.get()) is not None:

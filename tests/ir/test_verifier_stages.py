@@ -1,5 +1,7 @@
 """The verifier's stages as passes, and as a list of checks for one op."""
 
+import re
+
 import pytest
 
 import irlens
@@ -91,3 +93,23 @@ def test_a_constant_operand_is_checked():
 @pytest.mark.parametrize(("type", "faults"), [("!stablehlo.token", 0), ("!stablehlo.tokn", 1), ("!my.tokn", 0)])
 def test_a_type_that_its_dialect_lacks_is_reported(type, faults):
     assert len(irlens.verify(irlens.parse(f"func.func private @f() -> {type}"))) == faults
+
+
+def test_a_passed_constraint_reads_as_what_it_requires():
+    inputs, _, regions = checks_of(VALID["reduce"], "stablehlo.reduce").stages
+    texts = {check.label: check.text for check in (*inputs.checks, *regions.checks)}
+    assert texts["C4"] == "dimensions [1] must all be axes of tensor<4x6xf32>"
+    assert texts["C6"] == "its body must return one value for each input"
+
+
+@pytest.mark.parametrize("name", VALID)
+def test_no_passed_constraint_claims_a_fault(name):
+    for stage in checks_of(VALID[name], f"stablehlo.{name}").stages:
+        for check in stage.checks:
+            assert re.search("must|need|cannot|holds?$", check.text)
+            assert not re.search(", but|, not", check.text)
+
+
+def test_an_integer_attribute_must_have_its_width():
+    (fault,) = irlens.verify(irlens.parse(VALID["sort"].replace("1 : i64", "1 : i32")))
+    assert "dimension must have the type i64, but has i32" in fault.message

@@ -43,7 +43,9 @@ class TensorOp(OpView):
             inferred = self.infer()
             if isinstance(inferred, TensorType):
                 fits = within_bounds(self.result.shape, bounds_of(inferred))
-                require(fits, self.result_label, f"its result is declared as {self.result.type}, but is {inferred}")
+                require(
+                    fits, self.result_label, f"its result must be {inferred}, but is declared as {self.result.type}"
+                )
 
     def requantized(self, type: TensorType, position: int = 0) -> TensorType:
         """`type`, with the scale and zero point that the result declares: those are the op's to choose."""
@@ -106,7 +108,7 @@ def length_of(sizes: Value, label: str) -> int:
     SIZES.require(sizes, label)
     length = sizes.shape[0] if sizes.tensor.rank == 1 else None
     require(length is not None, label, f"{sizes.name} must be a vector of static length, but is {sizes.type}")
-    require((length or 0) <= HIGHEST_RANK, label, f"{sizes.name} has entries for more than {HIGHEST_RANK} axes")
+    require((length or 0) <= HIGHEST_RANK, label, f"{sizes.name} must have at most {HIGHEST_RANK} entries")
     return length or 0
 
 
@@ -118,7 +120,9 @@ def sizes_in(view: OpView, sizes: Value, label: str) -> Shape:
 
 def shape_in(view: OpView, sizes: Value, label: str) -> Shape:
     shape = sizes_in(view, sizes, label)
-    require(all(size is None or size >= 0 for size in shape), label, f"the shape {list(shape)} has a negative size")
+    require(
+        all(size is None or size >= 0 for size in shape), label, f"the shape {list(shape)} must have no negative size"
+    )
     return shape
 
 

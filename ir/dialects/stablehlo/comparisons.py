@@ -50,7 +50,7 @@ class Compare(TensorOp):
         element = self.lhs.element
         if isinstance(element, IntType) and element != i1:
             opposite = "SIGNED" if element.is_unsigned else "UNSIGNED"
-            require(self.compare_type != opposite, "C3", f"cannot compare {element} as {opposite}")
+            require(self.compare_type != opposite, "C3", f"{element} must not be compared as {opposite}")
         return common_type([self.lhs, self.rhs], "C2").with_element(i1)
 
     def formula(self) -> str:

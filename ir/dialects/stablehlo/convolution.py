@@ -48,13 +48,13 @@ class Convolving(Product):
 
     def _check_axes(self) -> None:
         dims, rank = self.dimension_numbers, self.lhs.rank
-        require(rank == self.rhs.rank, "C1", f"lhs has rank {rank}, but rhs has rank {self.rhs.rank}")
+        require(rank == self.rhs.rank, "C1", f"rhs must have lhs's rank, {rank}, but has {self.rhs.rank}")
         for name, axes, count_label, axes_label in (
             ("input", dims.input, "C12", "C13"),
             ("kernel", dims.kernel, "C17", "C18"),
             ("output", dims.output, "C19", "C20"),
         ):
-            require(len(axes) == rank, count_label, f"the {name} layout has {len(axes)} axes, but lhs has {rank}")
+            require(len(axes) == rank, count_label, f"the {name} layout must have lhs's {rank} axes, not {len(axes)}")
             require(is_permutation(axes, rank), axes_label, f"the {name} layout must name each axis once")
 
     def _check_groups(self, batch: Dim, features: Dim, inputs: Dim, outputs: Dim) -> None:
@@ -87,10 +87,10 @@ class Convolving(Product):
         check_quantized_product(lhs, rhs, result, ("C28", "C31", "C32", "C33", "C34"))
         if not isinstance(rhs, QuantType):
             are_fp8 = all(isinstance(element, FloatType) and element.bits == 8 for element in (lhs, rhs))
-            require(lhs == rhs or are_fp8, "C27", f"lhs holds {lhs}, but rhs holds {rhs}")
+            require(lhs == rhs or are_fp8, "C27", f"lhs's {lhs} must go with rhs's {rhs}")
         for label, element, axis in (("C29", rhs, dims.kernel[0]), ("C30", result, dims.output[-1])):
             if isinstance(element, QuantType):
-                require(element.axis in (None, axis), label, "only the output features can be quantized per axis")
+                require(element.axis in (None, axis), label, "it can only be quantized along the output features")
 
     def detail(self) -> str:
         groups = self.feature_group_count * self.batch_group_count

@@ -47,7 +47,7 @@ class CustomCall(OpView):
 
     def verify(self) -> None:
         check_carried((*self.inputs, *self.op.results), tuples=True)
-        require(0 <= self.api_version <= _TYPED_FFI, "I5", f"there is no api_version {self.api_version}")
+        require(0 <= self.api_version <= _TYPED_FFI, "I5", f"api_version must lie in [0, 4], not {self.api_version}")
         kind, words = (Dictionary, "a dictionary") if self.api_version == _TYPED_FFI else (str, "a string")
         is_right_kind = self.backend_config is None or isinstance(self.backend_config, kind)
         require(is_right_kind, "I4", f"with api_version {self.api_version}, backend_config must be {words}")
@@ -63,7 +63,7 @@ class CustomCall(OpView):
             source = _member(self.inputs[alias.operand_index].type, alias.operand_tuple_indices)
             target = _member(whole, alias.output_tuple_indices)
             require(
-                types_agree(source, target), "", f"a result of type {target} cannot alias an operand of type {source}"
+                types_agree(source, target), "", f"a result must have the type that it aliases, {source}, not {target}"
             )
 
     def detail(self) -> str:

@@ -116,7 +116,9 @@ class Add(SameTypes):
         require(lhs.storage == rhs.storage == result.storage, "C3", "the storage types must be the same")
         require(lhs.expressed == rhs.expressed == result.expressed, "C4", "the expressed types must be the same")
         is_per_axis = lhs.axis is not None or rhs.axis is not None
-        require(is_per_axis == (result.axis is not None), "C5", "the result is quantized per axis when an operand is")
+        require(
+            is_per_axis == (result.axis is not None), "C5", "the result must be quantized per axis if an operand is"
+        )
         require(lhs.axis in (None, result.axis), "C6", "lhs and the result must be quantized along the same axis")
         require(rhs.axis in (None, result.axis), "C7", "rhs and the result must be quantized along the same axis")
         return common_type(self.operands, "C1").with_element(result)

@@ -57,7 +57,9 @@ class Gathering(Rearrangement):
         INTS.require(self.start_indices, "I2")
         dims, operand, indices = self.dimension_numbers, self.operand.shape, self.start_indices.shape
         count = len(dims.offset_dims) + len(dims.dropped)
-        require(count == len(operand), "C1", f"its offset, collapsed and batching axes are {count}, not {len(operand)}")
+        require(
+            count == len(operand), "C1", f"it needs {len(operand)} offset, collapsed and batching axes, not {count}"
+        )
         require_axis(dims.index_vector_dim, len(indices) + 1, "C2", "index_vector_dim")
         vector_length, batch = (*indices, 1)[dims.index_vector_dim], without(indices, [dims.index_vector_dim])
         require_same_size(len(dims.start_index_map), vector_length, "C3", "the lengths of start_index_map and an index")
@@ -95,7 +97,7 @@ class Gathering(Rearrangement):
             is_thin = all((sizes[axis] or 0) <= 1 for axis in axes)
             require(is_thin, label, f"slice_sizes {list(sizes)} must be at most 1 on the axes {list(axes)}")
         fits = all((size or 0) >= 0 for size in sizes) and within_bounds(sizes, operand)
-        require(fits, "C21", f"slice_sizes {list(sizes)} do not fit in the shape {list(operand)}")
+        require(fits, "C21", f"slice_sizes {list(sizes)} must fit in the shape {list(operand)}")
 
     def gather(self, machine: Machine, x: Array, indices: Array, sizes: Sequence[int]) -> Array:
         dims, vector_axis = self.dimension_numbers, self.dimension_numbers.index_vector_dim

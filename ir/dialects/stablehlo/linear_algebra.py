@@ -89,7 +89,7 @@ class Fft(TensorOp):
         lengths, element = self.fft_length, self.operand.element
         require(1 <= len(lengths) <= 3 and min(lengths) >= 0, "C3", f"length {list(lengths)} must list 1 to 3 sizes")
         (PARTS if self.fft_type == "RFFT" else COMPLEX).require(self.operand, "C2")
-        require(len(lengths) <= self.operand.rank, "C1", f"{self.operand.type} has fewer than {len(lengths)} axes")
+        require(len(lengths) <= self.operand.rank, "C1", f"{self.operand.type} must have at least {len(lengths)} axes")
         batch, signal = self.operand.shape[: -len(lengths)], self.operand.shape[-len(lengths) :]
         spectrum = (*lengths[:-1], _spectrum_length(lengths[-1]))
         if self.fft_type == "RFFT":

@@ -30,7 +30,7 @@ class Product(TensorOp):
     def check_operands(self, precision_label: str) -> None:
         ANY.require(self.lhs, "I1")
         ANY_OR_PER_AXIS.require(self.rhs, "I2")
-        require(len(self.precision_config or ()) <= 2, precision_label, "it takes one precision for each operand")
+        require(len(self.precision_config or ()) <= 2, precision_label, "it needs one precision for each operand")
 
     def shaped(self, shape: Sequence[Dim]) -> TensorType:
         """The result's element type is the op's to declare."""

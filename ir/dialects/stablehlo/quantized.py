@@ -74,7 +74,7 @@ def check_quantized_product(lhs: Type, rhs: Type, result: Type, labels: tuple[st
     require(lhs.storage.bits == rhs.storage.bits, storage, "lhs and rhs must have the same storage type")
     require(is_one_float, same_expressed, "lhs, rhs and the result must stand for the same float type")
     is_finer = QUANTIZED.includes(rhs) and PER_AXIS.includes(result)
-    require(not is_finer, granularity, "the result can be quantized per axis only if rhs is")
+    require(not is_finer, granularity, "the result can only be quantized per axis if rhs is")
 
 
 class Requantization(TensorOp):

@@ -60,7 +60,11 @@ class Broadcasting(AxisMoving):
         require_axes(dimensions, len(target), "C3", "dims")
         require_unique(dimensions, "C4", "dims")
         for size, axis in zip(source, dimensions, strict=True):
-            require(size == 1 or dims_agree(size, target[axis]), "C5", f"cannot broadcast {size} to {target[axis]}")
+            require(
+                size == 1 or dims_agree(size, target[axis]),
+                "C5",
+                f"an axis that becomes {target[axis]} must be that or 1, but is {size}",
+            )
 
     def check_quantized_axis(self, source: QuantType, target: QuantType) -> None:
         moved = dict(enumerate(self.broadcast_dimensions)).get(source.axis or 0)
@@ -135,7 +139,11 @@ class Broadcast(Rearrangement):
 
 
 def _require_same_count(source: Dim, target: Dim) -> None:
-    require(dims_agree(source, target), "C2", f"cannot reshape {source} elements into {target}")
+    require(
+        dims_agree(source, target),
+        "C2",
+        f"the number of elements must stay; it cannot reshape {source} elements into {target}",
+    )
 
 
 class Reshaping(AxisMoving):

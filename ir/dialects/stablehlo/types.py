@@ -82,7 +82,7 @@ def common_type(values: Sequence[Value], label: str) -> TensorType:
         return common
     bounds = [bounds_of(type) for type in types if type.dims is not None]
     tightest = reduce(lambda a, b: tuple(map(_smaller_bound, a, b)), bounds)
-    require(within_bounds(common.shape, tightest), label, f"{common} exceeds another operand's bounds")
+    require(within_bounds(common.shape, tightest), label, f"{common} must lie within the other operands' bounds")
     return with_bounds(common, tightest)
 
 

@@ -43,16 +43,16 @@ class AllGather(GlobalCollective):
         self.groups.check(unique="C2", in_range="C4")
         self.check_global_ids(channel="C5", not_empty="C3")
         axis, count = self.all_gather_dim, self.group_size
-        require(axis >= 0, "C1", f"all_gather_dim is negative: {axis}")
+        require(axis >= 0, "C1", f"all_gather_dim must not be negative, but is {axis}")
         for operand in self.operands:
-            require(axis < operand.rank, "C1", f"all_gather_dim {axis} is not an axis of {operand.type}")
-            require(operand.shape[axis] != 0, "C6", f"{operand.name} is empty along all_gather_dim")
+            require(axis < operand.rank, "C1", f"all_gather_dim {axis} must be an axis of {operand.type}")
+            require(operand.shape[axis] != 0, "C6", f"{operand.name} must not be empty along all_gather_dim")
         return [resized(operand.tensor, axis, lambda size: count and size * count) for operand in self.operands]
 
     def verify(self) -> None:
         for operand, result in zip(self.operands, self.op.results, strict=True):
             part, whole = operand.shape[self.all_gather_dim], result.shape[self.all_gather_dim]
-            require(not part or whole is None or whole % part == 0, "C6", f"{whole} is not a multiple of {part}")
+            require(not part or whole is None or whole % part == 0, "C6", f"{whole} must be a multiple of {part}")
 
     def evaluate(self, machine: Machine, operands: list[Array]) -> list[Array]:
         def gathered(columns: list[list[Array]]) -> list[Array]:
@@ -82,9 +82,9 @@ class AllToAll(GroupCollective):
 
     def _exchanged(self, type: TensorType) -> TensorType:
         split, concat, count = self.split_dimension, self.concat_dimension, self.split_count
-        require(type.has_axes([split]), "C1", f"split_dimension {split} is not an axis of {type}")
-        require(type.has_axes([concat]), "C3", f"concat_dimension {concat} is not an axis of {type}")
-        require((type.shape[split] or 0) % count == 0, "C2", f"cannot split {type.shape[split]} into {count} parts")
+        require(type.has_axes([split]), "C1", f"split_dimension {split} must be an axis of {type}")
+        require(type.has_axes([concat]), "C3", f"concat_dimension {concat} must be an axis of {type}")
+        require((type.shape[split] or 0) % count == 0, "C2", f"{type.shape[split]} must divide into {count} parts")
         return resized(resized(type, split, lambda size: size // count), concat, lambda size: size * count)
 
     def evaluate(self, machine: Machine, operands: list[Array]) -> list[Array]:
@@ -126,9 +126,9 @@ class CollectiveBroadcast(GroupCollective):
 def check_pairs(table: IdTable) -> None:
     """The constraints on `source_target_pairs`."""
     require(table.group_size in (None, 2), "C1", "source_target_pairs must have two columns")
-    require(is_unique([source for source, _ in table.rows]), "C2", "a source occurs twice")
-    require(is_unique([target for _, target in table.rows]), "C3", "a target occurs twice")
-    require(all(min(pair) >= 0 for pair in table.rows), "C4", "source_target_pairs holds a negative id")
+    require(is_unique([source for source, _ in table.rows]), "C2", "a source must not occur twice")
+    require(is_unique([target for _, target in table.rows]), "C3", "a target must not occur twice")
+    require(all(min(pair) >= 0 for pair in table.rows), "C4", "source_target_pairs must hold no negative id")
 
 
 @stablehlo.op("collective_permute")

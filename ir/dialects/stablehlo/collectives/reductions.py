@@ -102,20 +102,20 @@ class ReduceScatter(ReducingCollective):
         self.groups.check(unique="C3", in_range="C5")
         self.check_global_ids(channel="C6", not_empty="C4")
         axis, count, type = self.scatter_dimension, self.group_size, self.operands[0].tensor
-        require(axis >= 0 and axis < type.rank, "C2", f"scatter_dimension {axis} is not an axis of {type}")
-        require(type.shape[axis] != 0, "C8", "its operand is empty along scatter_dimension")
+        require(axis >= 0 and axis < type.rank, "C2", f"scatter_dimension {axis} must be an axis of {type}")
+        require(type.shape[axis] != 0, "C8", "its operand must not be empty along scatter_dimension")
         self._require_divisible(type.shape[axis], count)
         scattered = resized(type, axis, lambda size: count and size // count)
         return scattered.with_element(*result_elements(self.computation, self.operands, self.op.results))
 
     @staticmethod
     def _require_divisible(size: int | None, count: int | None) -> None:
-        require(not size or not count or size % count == 0, "C1", f"cannot split {size} among {count} processes")
+        require(not size or not count or size % count == 0, "C1", f"{size} must divide among {count} processes")
 
     def verify(self) -> None:
         whole, part = (value.shape[self.scatter_dimension] for value in (self.operands[0], self.result))
-        require(part != 0, "C8", "its result is empty along scatter_dimension")
-        require(not whole or not part or whole % part == 0, "C8", f"{whole} is not a multiple of {part}")
+        require(part != 0, "C8", "its result must not be empty along scatter_dimension")
+        require(not whole or not part or whole % part == 0, "C8", f"{whole} must be a multiple of {part}")
 
     def verify_regions(self) -> None:
         self.check_computation(self.operands, "C7")

@@ -38,8 +38,8 @@ class IdTable:
     def check(self, unique: str, in_range: str, *, padded: bool = False, complete: bool = True) -> None:
         """`unique` and `in_range` are labels. Short rows may be `padded`; a `complete` table leaves out no id."""
         ids = [id for row in self.rows for id in row if not (padded and id == PADDING)]
-        require(min(ids, default=0) >= 0, in_range, "replica_groups holds a negative id")
-        require(is_unique(ids), unique, "replica_groups holds an id twice")
+        require(min(ids, default=0) >= 0, in_range, "replica_groups must hold no negative id")
+        require(is_unique(ids), unique, "replica_groups must not hold an id twice")
         has_no_gap = not complete or max(ids, default=-1) < len(ids)
         require(has_no_gap, in_range, f"replica_groups must hold each id from 0 to {len(ids) - 1}")
 
@@ -62,7 +62,7 @@ class MeshAxes:
         return self.mesh.extent(self.axes) if isinstance(self.mesh, Mesh) else None
 
     def check(self, unique: str, in_range: str, *, padded: bool = False, complete: bool = True) -> None:
-        require(is_unique(self.axes), unique, "replica_groups names an axis twice")
+        require(is_unique(self.axes), unique, "replica_groups must not name an axis twice")
         if isinstance(self.mesh, Mesh):
             self.mesh.extent(self.axes)
 

@@ -105,9 +105,9 @@ class Reduce(Reduction):
 
     def infer(self) -> Sequence[Type]:
         self.check_inputs(count="C3", shapes="C1", elements="C2")
-        require(is_unique(self.dimensions), "C5", f"dimensions {list(self.dimensions)} repeat")
+        require(is_unique(self.dimensions), "C5", f"dimensions {list(self.dimensions)} must not repeat")
         type = shared_type(self.inputs, "C1")
-        require(type.has_axes(self.dimensions), "C4", f"dimensions {list(self.dimensions)} are not all axes of {type}")
+        require(type.has_axes(self.dimensions), "C4", f"dimensions {list(self.dimensions)} must all be axes of {type}")
         shape = without(type.shape, self.dimensions)
         return [tensor(shape, element) for element in result_elements(self.body, self.inputs, self.op.results)]
 

@@ -50,7 +50,7 @@ class ScatterDimensions:
         vector = self.index_vector_dim
         require(0 <= vector <= indices.rank, "C22", f"index_vector_dim must be in [0, {indices.rank}], not {vector}")
         named = len(self.update_window_dims + self.inserted_window_dims + self.input_batching_dims)
-        message = f"the window, inserted and batching dims name {named} axes, but the inputs have {inputs.rank}"
+        message = f"the window, inserted and batching dims must name the inputs' {inputs.rank} axes, not {named}"
         require(named == inputs.rank, "C2", message)
         for name, type, label in (
             ("update_window_dims", updates, "C8"),
@@ -60,22 +60,22 @@ class ScatterDimensions:
             ("scatter_dims_to_operand_dims", inputs, "C21"),
         ):
             axes = getattr(self, name)
-            require(type.has_axes(axes), label, f"{name} {list(axes)} are not all axes of {type}")
+            require(type.has_axes(axes), label, f"{name} {list(axes)} must all be axes of {type}")
 
     def check_sizes(self, inputs: Shape, indices: Shape, updates: Shape) -> None:
         for axis, index_axis in zip(self.input_batching_dims, self.scatter_indices_batching_dims, strict=True):
-            message = f"the inputs' batch of {inputs[axis]} differs from the indices' {indices[index_axis]}"
+            message = f"the inputs' batch of {inputs[axis]} must equal the indices' {indices[index_axis]}"
             require(dims_agree(inputs[axis], indices[index_axis]), "C18", message)
         length = (*indices, 1)[self.index_vector_dim]
         message = f"scatter_dims_to_operand_dims must name an axis for each of an index's {length} entries"
         require(dims_agree(length, len(self.scatter_dims_to_operand_dims)), "C19", message)
         points, given = without(indices, [self.index_vector_dim]), without(updates, self.update_window_dims)
-        message = f"the indices ask for {shape_text(points)} windows, but the updates hold {shape_text(given)}"
+        message = f"the updates must hold the indices' {shape_text(points)} windows, not {shape_text(given)}"
         require(shapes_agree(points, given), "C4", message)
         for axis, update_axis in self.window_axes(len(inputs)).items():
             limit, size = inputs[axis], updates[update_axis]
             fits = limit is None or size is None or size <= limit
-            require(fits, "C4", f"a window of {size} does not fit the inputs' axis {axis}, which has {limit}")
+            require(fits, "C4", f"a window of {size} must fit the inputs' axis {axis}, which has {limit}")
 
     def window_axes(self, rank: int) -> dict[int, int]:
         """For each axis of the inputs along which windows extend, the matching axis of the updates."""

@@ -32,7 +32,7 @@ class Sort(OpView):
     def infer(self) -> Sequence[Type]:
         require(self.inputs, "C1", "needs at least one input")
         type = shared_type(self.inputs, "C3")
-        require(-type.rank <= self.dimension < type.rank, "C4", f"dimension {self.dimension} is not an axis of {type}")
+        require(-type.rank <= self.dimension < type.rank, "C4", f"dimension {self.dimension} must be an axis of {type}")
         return [type.with_element(operand.element) for operand in self.inputs]
 
     def verify(self) -> None:

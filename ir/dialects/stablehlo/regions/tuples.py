@@ -66,7 +66,7 @@ class GetTupleElement(OpView):
     def infer(self) -> Type:
         check_carried([self.operand], "I1", tuples=True)
         members = require_kind(self.operand.type, TupleType, "a tuple").members
-        require(0 <= self.index < len(members), "C1", f"a tuple of {len(members)} has no element {self.index}")
+        require(0 <= self.index < len(members), "C1", f"index must lie in [0, {len(members)}), but is {self.index}")
         return members[self.index]
 
     def evaluate(self, machine: Machine, members: tuple[Any, ...]) -> Any:
@@ -154,8 +154,16 @@ class Composite(OpView):
         require(name in surroundings.module.symbols, "C2", f"there is no function @{name}")
         if (signature := signature_of(surroundings, name)) is None:
             raise Invalid(f"@{name} is not a function", "C2")
-        require(signature.inputs == self.op.operand_types, "C3", f"@{name} takes ({joined(signature.inputs)})")
-        require(signature.results == self.op.result_types, "C4", f"@{name} returns ({joined(signature.results)})")
+        require(
+            signature.inputs == self.op.operand_types,
+            "C3",
+            f"its operands must be @{name}'s ({joined(signature.inputs)})",
+        )
+        require(
+            signature.results == self.op.result_types,
+            "C4",
+            f"its results must be @{name}'s ({joined(signature.results)})",
+        )
 
     def callee(self) -> str:
         return self.decomposition
