@@ -58,8 +58,6 @@ class MaterializeInDestination(OpView):
         return [self.dest.type]
 
     def evaluate(self, machine: Machine, source: Array, dest: Array) -> Array:
-        if isinstance(self.dest.type, MemRefType):
-            raise RunError("irlens runs only programs on tensors, and this op writes to a memref")
         if source.shape != dest.shape:
             raise RunError(f"the shape {list(source.shape)} does not fit {list(dest.shape)}")
         return source

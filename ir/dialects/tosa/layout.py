@@ -8,7 +8,7 @@ from ...core.attributes import Elements
 from ...core.constraints import require
 from ...core.ops import Value
 from ...core.schema import Operand, Operands
-from ...core.shapes import dims_agree, is_permutation, shape_text
+from ...core.shapes import concatenated_shape, dims_agree, is_permutation, shape_text
 from ...core.types import Dim, Shape, TensorType, Type, i32
 from ...kernels.windows import pad
 from ...numerics import Array
@@ -20,7 +20,6 @@ from ..machine import Machine
 from .base import (
     TosaOp,
     cast,
-    common_dim,
     dims_of,
     require_axis,
     require_same_elements,
@@ -242,12 +241,7 @@ class Concat(TosaOp):
         require_axis(ranked, self.axis)
         if ranked.tensor.dims is None:
             return self.like(ranked, None)
-        columns = zip(*(dims_of(value, ranked.rank) for value in self.input1), strict=True)
-        dims = [
-            (None if None in sizes else sum(sizes)) if axis == self.axis else common_dim(f"axis {axis}'s sizes", *sizes)
-            for axis, sizes in enumerate(columns)
-        ]
-        return self.like(ranked, tuple(dims))
+        return self.like(ranked, concatenated_shape([dims_of(value, ranked.rank) for value in self.input1], self.axis))
 
     def evaluate(self, machine: Machine, parts: list[Array]) -> Array:
         return machine.xp.concatenate(parts, self.axis)

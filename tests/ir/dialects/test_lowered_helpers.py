@@ -104,3 +104,21 @@ def test_a_lowered_fourier_transform_runs(run):
 def test_what_is_malformed_is_named(line, complaint):
     (fault,) = irlens.verify(irlens.parse(f"func.func @f(%i: index, %n: i32, %t: tensor<?xf32>) {{\n{line}\nreturn }}"))
     assert complaint in fault.message
+
+
+def test_unsigned_tosa_runs_once_it_is_lowered(run):
+    text = """func.func @main(%x: tensor<3xui8>) -> tensor<3xui8> {
+      %0 = tosa.clamp %x {min_int = 10, max_int = 200, min_fp = 0.0 : f32, max_fp = 0.0 : f32}
+        : (tensor<3xui8>) -> tensor<3xui8>
+      return %0 : tensor<3xui8> }"""
+    lowered = opt("mlir-opt-19", text, "--pass-pipeline=builtin.module(func.func(tosa-to-linalg))")
+    assert "unrealized_conversion_cast" in lowered
+    assert run(lowered, [3, 150, 255])[0].tolist() == [10, 150, 200]
+    assert_both_forms_are_read_back(lowered)
+
+
+@pytest.mark.parametrize("target", ["tensor<2xi16>", "tensor<2xf8E5M2>", "tensor<1x2xi8>", "i8"])
+def test_any_other_conversion_cast_stops_the_run(run, target):
+    cast = f"%0 = builtin.unrealized_conversion_cast %x : tensor<2xi8> to {target}"
+    with pytest.raises(irlens.RunError, match="cannot tell what becomes of"):
+        run(f"func.func @main(%x: tensor<2xi8>) -> {target} {{\n{cast}\nreturn %0 : {target} }}", [1, 2])

@@ -57,7 +57,7 @@ def matmul(b="1x3x4xf32", result="1x2x4xf32"):
         (one_op("reshape", [f"6x{FP8}", shape(6)], "6xf8E5M2"), FP8),
         (one_op("pad", ["2xf32", shape(1), zero("f32")], "3xf32"), "two values for each"),
         (one_op("transpose", ["2x2xf32"], "2x2xf32", "perms([0, 0])"), "not a permutation"),
-        (one_op("concat", ["2x2xf32", "2x3xf32"], "4x2xf32", "axis(0)"), "axis 1's sizes"),
+        (one_op("concat", ["2x2xf32", "2x3xf32"], "4x2xf32", "axis(0)"), "differ in dimension 1"),
         (one_op("table", ["4xi8", const(0, "100xi8")], "4xi8"), "256 entries"),
         (one_op("gather", ["1x2x1xf32", "1x1xi8"], "1x1x1xf32"), "must hold i32 or i64"),
         (one_op("rfft2d", ["1x2x2xi32"], "1x2x2xi32"), "must hold floats"),
