@@ -103,12 +103,12 @@ class _Driver(Sweeper):
         inserted = tuple(substitute(new_op, adopted) for new_op in build.ops) if adopted else tuple(build.ops)
         replacements = {old: current for old, new in pairs if (current := adopted.get(new, new)) is not old}
 
-        uses, released = self._known.uses, _uses_in([op])
+        uses = self._known.uses
         uses.update(_uses_in(inserted))
-        uses.subtract(released)
+        uses.subtract(_uses_in([op]))
         for old, new in replacements.items():
             uses[new] += uses.pop(old, 0)
-        return Rewrite(rule, op, inserted, replacements, self._left_unused(released), self._sweeps)
+        return Rewrite(rule, op, inserted, replacements, self._left_unused([*op.inputs()]), self._sweeps)
 
     @staticmethod
     def _typed_like(old: Value, new: Value, rule: Rule, build: RuleBuilder) -> Value:
@@ -126,6 +126,6 @@ class _Driver(Sweeper):
                 erased.append(producer)
                 for result in producer.results:
                     del producers[result]
-                uses.subtract(operands := _uses_in([producer]))
-                released += operands
+                uses.subtract(_uses_in([producer]))
+                released += producer.inputs()  # not the values in its regions, whose ops have gone with it
         return tuple(erased)
