@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ...core.affine import Dimension
 from ...core.constraints import Invalid, Unranked
 from ...core.ops import Op
-from ...core.types import Dim
+from ...core.types import Dim, FloatType, QuantType
 from ...dialects import linalg
 from ...dialects.base import OpView, view_of
 from ...dialects.onnx import products as onnx_products
@@ -17,10 +17,11 @@ from ...dialects.stablehlo.products import Product as StablehloProduct
 from ...dialects.tosa import convolutions as tosa
 from ...kernels.products import Labels
 from ...numerics import F32, F64, FloatFormat, find_format
+from ...verifier import check_view
 from .converts import format_of
 
 _F16, _BF16 = find_format("f16"), find_format("bf16")
-_NAMED_AS_A_PRODUCT = re.compile(r"onnx\.(.*Attention|LSTM|GRU|RNN|.*Conv.*|.*MatMul.*|Gemm)")
+_ONNX_PRODUCT = re.compile(r"onnx\.(.*Attention|LSTM|GRU|RNN|.*Conv.*|.*MatMul.*|Gemm)")
 
 
 @dataclass(frozen=True)
@@ -39,38 +40,42 @@ class Factor:
 class Product:
     """`run` is how many terms lie side by side along the blocked axes; None if that is unknown, or if they do not.
 
-    `accumulators` are those that the op can ask for, or None for any. `addend` is the position of a bias that the op's
-    accumulator would reach.
+    `accumulators` are those that the op can ask for, or None for any. `addend` is the position of what the sum starts
+    from, or, if it `adds_last`, of a bias that is added once the total has the result's type.
     """
 
     factors: tuple[Factor, Factor]
     run: Dim
     accumulators: Sequence[FloatFormat] | None = (F32, F64)
     addend: int | None = None
+    adds_last: bool = False
 
 
 def is_product(op: Op) -> bool:
     """Whether `Scaled` narrows anything in it."""
-    view = view_of(op)
-    if view is None or not any(map(format_of, op.results or op.operands)):
+    view, elements = view_of(op), [value.element for value in op.results or op.operands]
+    if view is None or not any(isinstance(element, FloatType | QuantType) for element in elements):
         return False
     if isinstance(view, linalg.Structured):
         return view.nest.has_product
     if isinstance(view, einsum.Einsum | onnx_products.Einsum):
         return len(op.operands) > 1
-    return isinstance(view, StablehloProduct | tosa.Convolution | tosa.MatMul) or bool(
-        _NAMED_AS_A_PRODUCT.fullmatch(op.name)
-    )
+    is_known = isinstance(view, StablehloProduct | tosa.Convolution | tosa.MatMul)
+    return is_known or bool(_ONNX_PRODUCT.fullmatch(op.name))
 
 
 def described(op: Op) -> Product | None:
-    """None unless it is one product of two of its operands, which hold floats."""
+    """None unless it is one valid product of two of its operands, all in floats."""
     view, describe = view_of(op), _DESCRIBERS.get(op.dialect)
+    if view is None or describe is None or len(op.results) != 1:
+        return None
     try:
-        product = describe(view) if view and describe and len(op.results) == 1 else None
+        check_view(view)
+        product = describe(view)
     except (Invalid, Unranked):
         return None
-    return product if product and all(format_of(op.operands[each.position]) for each in product.factors) else None
+    factors = [op.operands[factor.position] for factor in product.factors] if product else []
+    return product if all(map(format_of, [*factors, *op.results])) else None
 
 
 def _contraction(op: Op, labels: Sequence[Labels], result: Labels, positions: Sequence[int] = (0, 1)) -> Product | None:
@@ -111,11 +116,18 @@ def _of_stablehlo(view: OpView) -> Product | None:
     if isinstance(view, dots.Dot):
         *labels, result = view.dimensions.labels(view.lhs.rank, view.rhs.rank)
         return _contraction(op, labels, result)
-    if isinstance(view, dots.DotGeneral) and view.algorithm is None:
+    if isinstance(view, dots.DotGeneral) and _takes_operands_as_they_are(view):
         *labels, result = view.dot_dimension_numbers.labels(view.lhs.rank, view.rhs.rank)
         product = _contraction(op, labels, result)
         return product and replace(product, accumulators=(_F16, _BF16, F32, F64))
     return None
+
+
+def _takes_operands_as_they_are(dot: dots.DotGeneral) -> bool:
+    if (algorithm := dot.algorithm) is None:
+        return True
+    types = algorithm.lhs_precision_type, algorithm.rhs_precision_type
+    return algorithm.num_primitive_operations == 1 and types == (dot.lhs.element, dot.rhs.element)
 
 
 def _of_tosa(view: OpView) -> Product | None:
@@ -123,9 +135,9 @@ def _of_tosa(view: OpView) -> Product | None:
     if isinstance(view, tosa.MatMul):
         product = _contraction(op, ["nhc", "ncw"], "nhw")
     elif isinstance(view, tosa.DepthwiseConv2D):
-        product = Product((Factor(0, {}, None), Factor(1, {2: last, 3: last}, None)), 1, addend=2)
+        product = Product((Factor(0, {}, None), Factor(1, {2: last, 3: last}, None)), 1, addend=2, adds_last=True)
     else:
-        product = replace(_convolution(op, last, last, {0: last}), addend=2)
+        product = replace(_convolution(op, last, last, {0: last}), addend=2, adds_last=True)
     return product and replace(product, accumulators=(_F16, F32))
 
 

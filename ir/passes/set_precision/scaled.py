@@ -24,7 +24,7 @@ _SMALLEST_BLOCK_SCALE = 2.0**-127
 def obstacle(op: Op, scaled: Scaled) -> str | None:
     """Why the IR cannot say that this product is `scaled`, if it cannot."""
     if (product := described(op)) is None:
-        return "it is not simply one product of two ranked tensors of floats"
+        return "it is not simply one valid product of two ranked tensors of floats"
     format, accumulator = find_format(scaled.format), find_format(scaled.accumulator)
     if product.accumulators is not None and accumulator not in product.accumulators:
         return f"{op.name} can add only in {' or '.join(map(str, product.accumulators))}"
@@ -47,33 +47,39 @@ def write_scaled(build: Builder, op: Op, scaled: Scaled) -> Value:
     product, declared, accumulator = described(op), format_of(op.results[0]), find_format(scaled.accumulator)
     assert product is not None
     assert declared is not None
-    write, operands = WRITERS[op.dialect](build), list(op.operands)
-    unscales_total = is_narrow(accumulator) and scaled.scaling in ("tensor", "channel")
-    scales = []
+    write, operands, scales = WRITERS[op.dialect](build), list(op.operands), []
     for factor in product.factors:
-        x, format = op.operands[factor.position], find_format(scaled.format)
-        if scaled.scaling == "none":
-            x = write.convert(x, format)
-        elif scaled.scaling == "block":
-            x = _in_blocks(write, write.convert(x, F32), factor, _block_length(product, scaled), format)
-        else:
-            kept = factor.kept if scaled.scaling == "channel" else {}
-            x, scale = _stored(write, write.convert(x, F32), without(range(x.rank), kept), format, _stretching)
-            scales.append((scale, list(kept.values())))
-            if not unscales_total:
-                x = write("multiply", write.convert(x, F32), write.spread(scale, list(kept), x))
-        operands[factor.position] = x
+        operands[factor.position], owed = _narrowed(write, op.operands[factor.position], factor, product, scaled)
+        scales += owed
 
     addend = None
-    if product.addend is not None and (unscales_total or (op.dialect == "tosa" and is_narrow(accumulator))):
+    rounds_first = product.adds_last and (is_narrow(accumulator) or is_narrow(declared))
+    if product.addend is not None and (scales or rounds_first):
         addend = operands[product.addend]
         operands[product.addend] = write.splat(0, addend, FloatType(accumulator))
     total = _added_up(write, op, operands, accumulator)
-    for scale, places in scales if unscales_total else ():
+    for scale, places in scales:
         total = write("multiply", write.convert(total, F32), write.spread(scale, places, total))
     if addend is not None:
-        total = _plus(write, write.convert(total, F32), write.convert(addend, F32))
+        total = _plus(write, write.convert(total, declared) if product.adds_last else total, addend)
     return write.convert(total, declared)
+
+
+def _narrowed(
+    write: Writer, x: Value, factor: Factor, product: Product, scaled: Scaled
+) -> tuple[Value, list[tuple[Value, list[int]]]]:
+    """A factor as the product takes it; and any scale that the total owes for it, with its axes there."""
+    format = find_format(scaled.format)
+    if scaled.scaling == "none":
+        return write.convert(x, format), []
+    x = write.convert(x, F32)
+    if scaled.scaling == "block":
+        return _in_blocks(write, x, factor, _block_length(product, scaled), format), []
+    kept = factor.kept if scaled.scaling == "channel" else {}
+    stored, scale = _stored(write, x, without(range(x.rank), kept), format, _stretching)
+    if is_narrow(find_format(scaled.accumulator)):
+        return stored, [(scale, list(kept.values()))]
+    return write("multiply", write.convert(stored, F32), write.spread(scale, list(kept), x)), []
 
 
 def _added_up(write: Writer, op: Op, operands: Sequence[Value], accumulator: FloatFormat) -> Value:
@@ -86,6 +92,7 @@ def _added_up(write: Writer, op: Op, operands: Sequence[Value], accumulator: Flo
 
 
 def _plus(write: Writer, total: Value, addend: Value) -> Value:
+    total, addend = write.convert(total, F32), write.convert(addend, F32)
     is_bias = addend.rank < total.rank
     return write("add", total, write.spread(addend, [total.rank - 1], total) if is_bias else addend)
 

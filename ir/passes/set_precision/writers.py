@@ -119,7 +119,7 @@ class StablehloWriter(Writer):
 
     def adding_in(self, product: Op, accumulator: FloatType) -> Op:
         if not is_narrow(accumulator.format):
-            return product
+            return product.replace(attributes=product.attributes.updated(algorithm=None))
         record: Any = fields_of(SCHEMAS[product.name]).by_key["algorithm"].kind
         algorithm = record.encode(DotAlgorithm(accumulator, accumulator, accumulator, 1, 1, 1, False))
         return product.replace(attributes=product.attributes.updated(algorithm=algorithm, precision_config=None))

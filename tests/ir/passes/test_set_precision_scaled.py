@@ -8,6 +8,7 @@ import irlens
 from irlens import Scaled
 from irlens.explorer.inputs import seeded_inputs
 from support import outside
+from support.programs import program
 
 ZERO = '%z = "tosa.const"() {values = dense<0.0> : tensor<1xE>} : () -> tensor<1xE>\n%0 = '
 WINDOW = "acc_type = f32, stride = array<i64: 2, 2>"
@@ -119,6 +120,24 @@ def test_every_scaling_runs_as_emulated_and_real_mlir_accepts_it(name):
 @pytest.mark.parametrize("name", ["stablehlo.dot_general", "tosa.conv2d", "onnx.Gemm", "linalg.generic"])
 def test_operands_may_be_narrow_already(name):
     assert_accepted(name, [assert_as_emulated(*product(name, "f16"), Scaled("f8E4M3FN"), 2**-10)])
+
+
+def test_a_tosa_convolution_rounds_its_total_before_it_adds_the_bias():
+    assert_as_emulated(*product("tosa.conv2d", "bf16"), Scaled("f8E4M3FN", "none"), tolerance=0)
+
+
+def test_the_algorithm_that_jax_gives_attention_makes_way():
+    module = irlens.load(outside.corpus("run/jax/bf16_attention.mlir"))
+    inputs = outside.recorded(outside.corpus("run/jax/bf16_attention.npz"), "arg")
+    (dot,) = [op.results[0].name for op in module.walk() if "algorithm" in op.attributes]
+    precision = {dot: Scaled("f8E4M3FN", "none")}
+    want = irlens.analyze(module, *inputs, precision=precision).outputs[0]
+    np.testing.assert_array_equal(irlens.run(irlens.parse(written(module, precision)), *inputs)[0], want)
+
+
+def test_an_invalid_product_fails_the_step():
+    module = program("tensor<4xf32>", "%0 = stablehlo.dot_general %x, %x, contracting_dims = [1] x [2] : (T, T) -> T")
+    assert "valid product" in irlens.pipeline(module, [irlens.set_precision(Scaled("f8E5M2", "block"))])[-1].error
 
 
 @pytest.mark.parametrize("name", ["stablehlo.dot_general", "tosa.matmul", "onnx.MatMul", "linalg.matmul"])
