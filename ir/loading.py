@@ -13,6 +13,7 @@ from .core.module import Module
 from .core.source import Source
 from .errors import Error, ParseError
 from .files import cleaned, decoded, file_bytes, unzipped
+from .jax_constants import with_constants
 from .limits import refusing_exhaustion
 from .onnx_import import is_onnx, load_onnx
 from .passes.upgrade import upgrade
@@ -125,7 +126,8 @@ def _from_object(source: Any) -> Module:
     """Told by what it can do, so that none of these libraries has to be imported."""
     library = type(source).__module__.partition(".")[0]
     if hasattr(source, "compiler_ir"):  # jax.stages.Lowered
-        return read_source(Source(source.as_text(debug_info=True), "<jax>"))
+        module = read_source(Source(source.as_text(debug_info=True), "<jax>"))
+        return with_constants(module, getattr(getattr(source, "_lowering", None), "const_args", ()))
     if hasattr(source, "mlir_module"):  # jax.export.Exported
         return read_source(Source(source.mlir_module(), "<jax>"))
     if hasattr(getattr(source, "operation", None), "get_asm"):

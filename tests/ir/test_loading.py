@@ -1,5 +1,8 @@
 import gzip
 import importlib.util
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -132,7 +135,8 @@ def test_jax_objects_load_with_their_scopes_and_constants(run):
     weights = np.arange(300, dtype=np.float32)
     function = jax.jit(jax.named_scope("layer")(lambda x: x * weights))
     lowered = function.lower(weights)
-    for source in (lowered, jax.export.export(function)(weights), lowered.compiler_ir()):
+    bare = jax.jit(jax.named_scope("layer")(lambda x: x * x)).lower(weights).compiler_ir()
+    for source in (lowered, jax.export.export(function)(weights), bare):
         module = irlens.load(source)
         assert run(module, weights)[0].tolist() == (weights**2).tolist()
         assert any("layer" in (op.location.name or "") for op in module.walk() if op.location)
@@ -146,3 +150,26 @@ def test_an_xdsl_module_loads(run):
     square = arith.MulfOp(*function.args * 2)
     function.body.block.add_ops([square, func.ReturnOp(square)])
     assert run(irlens.load(builtin.ModuleOp([function])), 3)[0] == 9
+
+
+HOISTING = """
+import jax, numpy as np, irlens
+a, b, unused = (np.arange(300, dtype=np.float32) + start for start in (0, 5, 9))
+key, small = jax.random.split(jax.random.key(1), 50), jax.numpy.asarray(a, "bfloat16")
+inner = jax.jit(lambda x: x - b)
+function = jax.jit(lambda p: [p["x"] * unused, inner(p["x"] * a) + small + jax.random.key_data(key)[7, 0] % 9][1])
+lowered = function.lower({"x": a})
+assert "jax.const" in lowered.as_text()
+module = irlens.load(lowered)
+assert irlens.verify(module) == []
+for each in (module, irlens.parse(irlens.to_text(module))):
+    np.testing.assert_array_equal(irlens.run(each, {"x": b})[0], function({"x": b}))
+"""
+
+
+def test_constants_that_jax_hoists_are_put_back():
+    """jax 0.12 does so by default. Older ones read the setting as they are imported, hence the process."""
+    package("jax")
+    environment = os.environ | {"JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS": "1"}
+    done = subprocess.run([sys.executable, "-c", HOISTING], capture_output=True, env=environment)
+    assert done.returncode == 0, done.stderr.decode()

@@ -49,6 +49,6 @@ def recorded(path, prefix):
 
 def opt(tool, text, *flags):
     """What a real MLIR prints for `text`."""
-    done = subprocess.run([program(tool), *flags], input=text, capture_output=True, text=True, timeout=120)
+    done = subprocess.run([program(tool), *flags], input=text, capture_output=True, encoding="utf-8", timeout=120)
     assert done.returncode == 0, f"{tool} refuses it:\n{done.stderr[:2000]}\n{text[:4000]}"
     return done.stdout

@@ -119,7 +119,7 @@ def test_softmax_memrefs_and_branches_round_trip():
 
 @pytest.mark.parametrize("name", ["named-ops", "roundtrip", "tile-softmax", "transform-op-decompose"])
 def test_llvms_own_cases_get_its_verdicts_and_print_back(name):
-    for text in re.split(r"^// -----.*$", corpus(f"llvm-linalg/{name}.mlir").read_text(), flags=re.M):
+    for text in re.split(r"^// -----.*$", corpus(f"llvm-linalg/{name}.mlir").read_text("utf-8"), flags=re.M):
         module = irlens.parse(text)
         assert bool(irlens.verify(module)) == ("expected-error" in text), text
         generic_form = irlens.to_text(module, generic=True)
