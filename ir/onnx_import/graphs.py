@@ -14,7 +14,7 @@ from ..core.module import Module
 from ..core.ops import Op, Region, Value, types_of
 from ..core.schema import SCHEMAS, fields_of
 from ..core.shapes import most_specific, types_agree
-from ..core.types import UNKNOWN, TensorType, Type, tensor
+from ..core.types import UNKNOWN, TensorType, Type, i1, i64, tensor
 from ..dialects.base import view_of
 from ..dialects.onnx.base import ELEMENT_TYPES, NONE, NoValue
 from ..errors import Error
@@ -161,7 +161,8 @@ class GraphImporter:
         runs = all(
             self._is_in_dialect(each, opsets) or has_definition(schema_of(each, opsets)) for each in function.node
         )
-        return function if runs else None
+        # The standard's branches are for other ranks than the node's, so `verify` would blame the one not taken.
+        return function if runs and all(each.op_type != "If" for each in function.node) else None
 
     def _call(self, function: FunctionProto, node: NodeProto, operands: Sequence[Value], scope: Scope) -> list[Value]:
         enforce("call_depth", scope.depth + 1, f"the call of the function {function.name}")
@@ -184,7 +185,7 @@ class GraphImporter:
         if name == "onnx.Constant" and [attribute.name for attribute in node.attribute] == ["value"]:
             build.location = location
             return [self._constant(node.attribute[0].t, build)]
-        attributes, regions = self._attributes(node, scope)
+        attributes, regions = self._attributes(node, operands, scope)
         types = _expected_types(node, operands, regions, scope)
         build.location = location
         op = Op(name, tuple(operands), tuple(map(Value, types)), Dictionary(attributes), tuple(regions))
@@ -198,19 +199,34 @@ class GraphImporter:
                 operands = [*operands, *(self._value("", scope) for _ in fields.operands[len(operands) :])]
         return build.raw(name, operands, types, attributes, regions).results
 
-    def _attributes(self, node: NodeProto, scope: Scope) -> tuple[dict[str, Attribute], list[Region]]:
+    def _attributes(
+        self, node: NodeProto, operands: Sequence[Value], scope: Scope
+    ) -> tuple[dict[str, Attribute], list[Region]]:
         attributes: dict[str, Attribute] = {}
         regions = []
-        for proto in node.attribute:
+        for proto in sorted(node.attribute, key=lambda proto: proto.name == "else_branch"):
             if proto.type == AttributeProto.GRAPH:
                 enforce("nesting", scope.depth + 1, f"the graph inside {node.name or node.op_type}")
-                arguments = {info.name: scope.build.value(type_from(info.type)) for info in proto.g.input}
+                types = _argument_types(node, proto.g, operands)
+                arguments = {
+                    info.name: scope.build.value(type) for info, type in zip(proto.g.input, types, strict=True)
+                }
                 regions.append(self.region(proto.g, arguments, replace(scope, depth=scope.depth + 1), "onnx.Yield"))
             elif proto.name not in _OBSOLETE:
                 attributes[proto.name] = self._tensors.attribute(proto)
         if node.op_type == "Cast" and isinstance(to := attributes.get("to"), IntAttr):
             attributes["to"] = ELEMENT_TYPES.get(to.value, to)
         return attributes, regions
+
+
+def _argument_types(node: NodeProto, graph: GraphProto, operands: Sequence[Value]) -> list[Type]:
+    """A Loop's body need not declare them, and what it carries may change its shape from one trip to the next."""
+    declared = [type_from(info.type) for info in graph.input]
+    if node.op_type != "Loop" or len(declared) != len(operands):
+        return declared
+    carried = [type.with_shape(None) if isinstance(type, TensorType) else type for type in types_of(operands[2:])]
+    implied = [tensor((), i64), tensor((), i1), *carried]
+    return [ours if own == UNKNOWN else own for own, ours in zip(declared, implied, strict=True)]
 
 
 def _expected_types(node: NodeProto, operands: Sequence[Value], regions: Sequence[Region], scope: Scope) -> list[Type]:

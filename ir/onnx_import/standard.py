@@ -11,6 +11,7 @@ from ..core.types import Type
 from .protos import type_from, type_proto
 
 OpSchema: TypeAlias = Any  # the stubs of onnx.defs.OpSchema leave out its functions
+_WRONGLY_DEFINED = {"Bernoulli"}  # its function gives 1 with the probability 1 − p
 _REFUSALS = (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError, IndexError)
 
 
@@ -42,6 +43,8 @@ def has_definition(schema: OpSchema | None) -> bool:
 
 def standard_definition(node: NodeProto, schema: OpSchema, operands: Sequence[Value]) -> FunctionProto | None:
     """The function of other ops that the standard defines this node as."""
+    if node.op_type in _WRONGLY_DEFINED:
+        return None
     types = [type_proto(operand.type).SerializeToString() for operand in operands]
     try:
         if schema.has_function:

@@ -25,10 +25,12 @@ SENTENCES = (
 @cache
 def downloaded(name):
     hub = package("huggingface_hub")
-    try:
-        return hub.hf_hub_download(REPOSITORY, name)
-    except Exception as error:  # each version of the client has its own errors for being offline
-        return missing(f"{name} of {REPOSITORY} ({type(error).__name__})")
+    for _ in range(3):  # one dropped connection must not fail a test
+        try:
+            return hub.hf_hub_download(REPOSITORY, name)
+        except Exception as error:  # each version of the client has its own errors for being offline
+            reason = type(error).__name__
+    return missing(f"{name} of {REPOSITORY} ({reason})")
 
 
 def model_path():

@@ -7,9 +7,12 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 
+import irlens
+
 from .outside import package
 
 onnx = package("onnx")
+LOWER = ["decompose-onnx", "convert-onnx-to-stablehlo"]
 
 
 def model(text, opset=21, functions=""):
@@ -24,6 +27,24 @@ def by_runtime(proto, *inputs):
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = runtime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
     return session.run(None, {info.name: x for info, x in zip(session.get_inputs(), inputs, strict=True)})
+
+
+def onnx_ops(module):
+    return [op.name.removeprefix("onnx.") for op in module.walk() if op.dialect == "onnx"]
+
+
+def lowered(module):
+    step = irlens.pipeline(module, LOWER)[-1]
+    assert onnx_ops(step.module) == [], step.declined
+    assert irlens.verify(step.module) == []
+    return step.module
+
+
+def every_form(proto):
+    """As imported, read back from its text, and lowered to StableHLO."""
+    module = irlens.load(proto)
+    assert irlens.verify(module) == []
+    return [module, irlens.parse(irlens.to_text(module)), lowered(module)]
 
 
 def normal(*shape):

@@ -1,9 +1,9 @@
 """What ONNX's ops share, and its constants."""
 
 from collections.abc import Sequence
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated, ClassVar, TypeAlias, TypeVar
 
-from ...core.attributes import Elements
+from ...core.attributes import Dictionary, Elements
 from ...core.constraints import Invalid, require
 from ...core.ops import Op, Value
 from ...core.schema import REQUIRED, fields_of
@@ -13,7 +13,7 @@ from ...numerics import Array
 from ...syntax.fields import Dense, Flag, Integer
 from .. import func
 from ..arith import type_of
-from ..base import LONGEST_SHAPE, Dialect, OpView
+from ..base import LONGEST_SHAPE, Dialect, OpView, View
 from ..families import INTEGERS, TERMINATOR_SYNTAX
 from ..machine import Machine
 
@@ -41,15 +41,15 @@ class OnnxOp(OpView):
     """An optional operand is left out either by ending the list early or by passing a `none`; so is a result."""
 
     has_properties = False
+    may_be_none: ClassVar[Sequence[str]] = ()  # operands that can be left out, though a variadic one follows
 
     def __init__(self, op: Op) -> None:
         super().__init__(op)
         if NONE in op.operand_types:
             for field in fields_of(type(self)).operands:
-                is_left_out = field.is_variadic or (
-                    field.default is REQUIRED and not present(getattr(self, field.name))
-                )
-                require(not is_left_out, "", f"its operand {field.key} cannot be left out")
+                is_needed = field.default is REQUIRED and field.name not in self.may_be_none
+                given = getattr(self, field.name) if field.is_variadic else [getattr(self, field.name)]
+                require(not is_needed or all(map(present, given)), "", f"its operand {field.key} cannot be left out")
 
     def ints_of(self, operand: Value | None) -> tuple[int, ...] | None:
         """What an operand such as `axes` holds: nothing if it is left out, and None if only a run can tell."""
@@ -64,6 +64,11 @@ class OnnxOp(OpView):
         require(len(declared) <= len(results), "", f"has at most {len(results)} results")
         asked = [absent if value.type == NONE else result for value, result in zip(declared, results, strict=False)]
         return asked or [results[0]]
+
+
+def stand_in(definition: type[View], operands: Sequence[Value], attributes: Dictionary) -> View:
+    """An op that is in no module, for another op that is defined by it to ask."""
+    return definition(Op(definition.op_name, tuple(operands), (), attributes))
 
 
 def present(operand: Value | None) -> Value | None:

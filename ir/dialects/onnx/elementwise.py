@@ -100,7 +100,7 @@ def elementwise(
 Add = elementwise("Add", NUMBERS, functions.add)
 Sub = elementwise("Sub", NUMBERS, functions.subtract)
 Mul = elementwise("Mul", NUMBERS, functions.multiply)
-elementwise("Div", NUMBERS, functions.divide)
+Div = elementwise("Div", NUMBERS, functions.divide)
 elementwise("Max", NUMBERS, functions.maximum, Extreme)
 elementwise("Min", NUMBERS, functions.minimum, Extreme)
 elementwise("Neg", NUMBERS, functions.negate)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from ...core.constraints import require
 from ...core.schema import Operand
 from ...core.shapes import shapes_agree
-from ...core.types import Shape, TensorType, Type
+from ...core.types import Shape, TensorType, Type, i64, tensor
 from ...errors import RunError
 from ...kernels import functions, reductions
 from ...kernels.scatter import scatter
 from ...kernels.slices import iota
 from ...numerics import Array
 from ...syntax.fields import Text
-from ..families import INTEGERS, NUMBERS
+from ..families import BOOLEANS, INTEGERS, NUMBERS
 from ..machine import Machine
 from .base import Int, OnnxOp, axis_in, common_element, onnx, require_choice, require_scalar, with_size
 
@@ -220,3 +220,17 @@ class OneHot(OnnxOp):
         axis = axis_in(len(shape), self.axis)
         chosen, classes = machine.xp.expand_dims(indices.astype("i8"), axis), _counting(machine, shape)[axis]
         return machine.xp.where((chosen == classes) | (chosen == classes - shape[axis]), values[1], values[0])
+
+
+@onnx.op("NonZero")
+class NonZero(OnnxOp):
+    """A row for each axis, and a column for each element that is not 0."""
+
+    x: Operand
+
+    def infer(self) -> Type:
+        (BOOLEANS | NUMBERS).require(self.x)
+        return tensor([None if self.x.tensor.dims is None else self.x.rank, None], i64)
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        return machine.xp.stack(machine.xp.nonzero(x)) if x.ndim else machine.full((0, int(bool(x != 0))), 0, i64)

@@ -8,7 +8,7 @@ from ...core.constraints import require
 from ...core.ops import Value
 from ...core.schema import Operand, Operands
 from ...core.shapes import broadcast_shapes, dims_agree, is_unique
-from ...core.types import Dim, Type, tensor
+from ...core.types import Dim, Shape, Type, tensor
 from ...kernels.products import einsum, matmul
 from ...numerics import Array
 from ...syntax.fields import Float32, Text
@@ -27,6 +27,13 @@ def _require_inner_sizes_agree(left: Dim, right: Dim) -> None:
     require(dims_agree(left, right), "", f"cannot multiply rows of {left} elements by columns of {right}")
 
 
+def product_shape(left: Shape, right: Shape) -> list[Dim]:
+    require(left and right, "", "its operands cannot be scalars")
+    _require_inner_sizes_agree(left[-1], right[-2:][0])
+    columns = right[-1:] if len(right) > 1 else ()
+    return [*broadcast_shapes(left[:-2], right[:-2]), *left[-2:-1], *columns]
+
+
 @onnx.op("MatMul")
 class MatMul(OnnxOp):
     a: Operand
@@ -34,11 +41,8 @@ class MatMul(OnnxOp):
 
     def infer(self) -> Type:
         NUMBERS.require(self.a)
-        element, left, right = common_element(self.a, self.b), self.a.shape, self.b.shape
-        require(left and right, "", "its operands cannot be scalars")
-        _require_inner_sizes_agree(left[-1], right[-2:][0])
-        columns = right[-1:] if len(right) > 1 else ()
-        return tensor([*broadcast_shapes(left[:-2], right[:-2]), *left[-2:-1], *columns], element)
+        element = common_element(self.a, self.b)
+        return tensor(product_shape(self.a.shape, self.b.shape), element)
 
     def evaluate(self, machine: Machine, a: Array, b: Array) -> Array:
         return matmul(machine, a, b, self.a.element)

@@ -6,12 +6,13 @@ from typing import ClassVar
 from ...core.constraints import require
 from ...core.schema import Operand
 from ...core.shapes import without
-from ...core.types import Dim, FloatType, Type, i64, tensor
+from ...core.types import Dim, Type, i64, tensor
 from ...kernels import functions, reductions
 from ...kernels.functions import Function
 from ...kernels.ordering import extreme_position, top_k
+from ...kernels.prefix_sums import running_totals
 from ...kernels.sums import sum_over
-from ...kernels.windows import Window, slide
+from ...kernels.windows import pad
 from ...numerics import Array
 from ..families import BOOLEANS, FLOATS, NUMBERS, Kinds
 from ..machine import Machine
@@ -67,6 +68,18 @@ class LogSoftmax(AlongAxis, Compound):
         others = sum_over(machine, xp.where(is_largest, 0, xp.exp(shifted)), [axis], self.input.element)
         ties = (is_largest.sum(axis=axis) - 1).astype(others.dtype)
         return [shifted - xp.expand_dims(xp.log1p(others + ties), axis)]
+
+
+@onnx.op("Hardmax")
+class Hardmax(AlongAxis):
+    """1 at the first maximum, and 0 elsewhere."""
+
+    def evaluate(self, machine: Machine, x: Array) -> Array:
+        xp, axis = machine.xp, axis_in(x.ndim, self.axis)
+        if x.size == 0:
+            return x
+        positions = xp.arange(x.shape[axis]).reshape(with_size([1] * x.ndim, axis, -1))
+        return (positions == xp.expand_dims(extreme_position(xp, x, axis), axis)).astype(x.dtype)
 
 
 class Reduction(OnnxOp):
@@ -186,7 +199,7 @@ class ArgExtreme(OnnxOp):
         return f"axis {self.axis}"
 
 
-onnx.row("ArgMax", ArgExtreme, largest=True)
+ArgMax = onnx.row("ArgMax", ArgExtreme, largest=True)
 onnx.row("ArgMin", ArgExtreme, largest=False)
 
 
@@ -236,12 +249,8 @@ class CumSum(OnnxOp):
 
     def evaluate(self, machine: Machine, x: Array, given: Array) -> Array:
         xp, axis = machine.xp, axis_in(x.ndim, machine.ints(given)[0])
-        x = xp.flip(x, axis) if self.reverse else x
-        if isinstance(self.x.element, FloatType):
-            skipped = int(bool(self.exclusive))
-            prefix = Window(x.shape[axis], low=x.shape[axis] - 1 + skipped, high=-skipped)
-            prefixes = slide(machine, x, with_size([Window()] * x.ndim, axis, prefix), 0) if x.size else x
-            totals = sum_over(machine, prefixes, range(x.ndim, prefixes.ndim), self.x.element)
-        else:
-            totals = xp.cumsum(x, axis) - x if self.exclusive else xp.cumsum(x, axis)
-        return xp.flip(totals, axis) if self.reverse else totals
+        step = -1 if self.reverse else 1
+        terms = xp.moveaxis(x, axis, -1)[..., ::step]
+        if self.exclusive:
+            terms = pad(machine, terms, 0, [*[(0, 0, 0)] * (x.ndim - 1), (1, -1, 0)])
+        return xp.moveaxis(running_totals(machine, terms, self.x.element)[..., ::step], -1, axis)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import ceil, floor, isfinite
+from math import ceil, floor, inf, isfinite
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,11 +20,13 @@ from ..machine import Machine
 from .base import Int, OnnxOp, axes_in, onnx, present, require_choice, with_size
 from .shapes import require_sizes
 
-_NEAREST: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
-    "floor": np.floor,
-    "ceil": np.ceil,
+# NumPy's numbers, or the terms of a pass that has a dynamic size to lower. One formula serves both.
+Numbers: TypeAlias = Any
+_NEAREST: dict[str, Callable[[Numbers], Numbers]] = {
+    "round_prefer_floor": lambda x: -((-x + 0.5) // 1),
+    "round_prefer_ceil": lambda x: (x + 0.5) // 1,
+    "floor": lambda x: x // 1,
+    "ceil": lambda x: -(-x // 1),
 }
 _CROP = "tf_crop_and_resize"
 _TRANSFORMATIONS = ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric", _CROP)
@@ -56,6 +59,10 @@ class Resize(OnnxOp):
     cubic_coeff_a: Float32 = -0.75
     extrapolation_value: Float32 = 0.0
 
+    @property
+    def crops(self) -> bool:
+        return self.coordinate_transformation_mode == _CROP
+
     def resized_axes(self, rank: int) -> list[int]:
         return axes_in(rank, self.axes or range(rank))
 
@@ -63,7 +70,7 @@ class Resize(OnnxOp):
         """From the values of roi, scales and sizes."""
         (roi, scales, sizes), count = given, len(lengths)
         require(sorted([len(scales), len(sizes)]) == [0, count], "", f"it needs either {count} scales or {count} sizes")
-        if self.coordinate_transformation_mode != _CROP or not roi:
+        if not self.crops or not roi:
             roi = [0] * count + [1] * count
         require(len(roi) == 2 * count and all(map(isfinite, roi)), "", f"roi needs {2 * count} finite entries")
         if scales:
@@ -80,7 +87,7 @@ class Resize(OnnxOp):
         require_sizes([*map(int, sizes)])
         return [*map(Stretch, lengths, map(int, sizes), scales, roi, roi[count:])]
 
-    def _numbers_of(self, operand: Value | None) -> list[float] | None:
+    def numbers_of(self, operand: Value | None) -> list[float] | None:
         if (given := present(operand)) is None or given.tensor.size == 0:
             return []
         NUMBERS.require(given)
@@ -102,7 +109,7 @@ class Resize(OnnxOp):
         return self.x.tensor.with_shape(shape)
 
     def _known_sizes(self, lengths: Sequence[Dim]) -> list[Dim]:
-        scales, sizes = self._numbers_of(self.scales), self._numbers_of(self.sizes)
+        scales, sizes = self.numbers_of(self.scales), self.numbers_of(self.sizes)
         if scales is None or sizes is None or (None in lengths and self.keep_aspect_ratio_policy != "stretch"):
             return [None] * len(lengths)
         stretches = self.stretches([1 if length is None else length for length in lengths], [], scales, sizes)
@@ -110,33 +117,48 @@ class Resize(OnnxOp):
             each.size if sizes or length is not None else None for each, length in zip(stretches, lengths, strict=True)
         ]
 
-    def sources(self, stretch: Stretch) -> Array:
-        """Where on the input's axis each element of the result lies."""
-        steps, last, mode = (
-            np.arange(stretch.size, dtype=float),
-            stretch.length - 1,
-            self.coordinate_transformation_mode,
-        )
+    def sources(self, steps: Numbers, length: Numbers, size: Numbers, scale: Numbers) -> Numbers:
+        """Where on the input's axis these elements of the result lie, unless it crops."""
+        mode = self.coordinate_transformation_mode
         if mode == "asymmetric":
-            return steps / stretch.scale
-        if stretch.size == 1 and mode in ("align_corners", "pytorch_half_pixel", _CROP):
-            return steps + ((stretch.start + stretch.end) / 2 * last if mode == _CROP else 0)
-        if mode in ("align_corners", _CROP):
-            return steps * (stretch.end - stretch.start) * last / (stretch.size - 1) + stretch.start * last
-        offset = (stretch.length - stretch.size / stretch.scale) / 2 if mode == "half_pixel_symmetric" else 0
-        return offset + (steps + 0.5) / stretch.scale - 0.5
+            return steps / scale
+        if mode == "align_corners":
+            return steps * (length - 1) / (size - 1).clip(1, inf)
+        centers = (steps + 0.5) / scale
+        if mode == "half_pixel_symmetric":
+            return centers + (length - size / scale) / 2 - 0.5
+        return (centers - 0.5) * (size - 1).clip(0, 1) if mode == "pytorch_half_pixel" else centers - 0.5
+
+    def sources_of(self, stretch: Stretch) -> Array:
+        steps, last = np.arange(stretch.size, dtype=float), stretch.length - 1
+        if not stretch.size:
+            return steps
+        if not self.crops:
+            return self.sources(steps, *np.array([stretch.length, stretch.size, stretch.scale], float))
+        if stretch.size == 1:
+            return steps + (stretch.start + stretch.end) / 2 * last
+        return steps * (stretch.end - stretch.start) * last / (stretch.size - 1) + stretch.start * last
+
+    def nearest(self, sources: Numbers) -> Numbers:
+        return _NEAREST[self.nearest_mode](sources)
+
+    def offsets(self, narrowing: float = 1) -> np.ndarray:
+        """Of the elements that count, from the last one before a source."""
+        reach = ceil((1 if self.mode == "linear" else 2) / narrowing)
+        return np.arange(1 - reach, reach + 1, dtype=float)
+
+    def weights(self, distance: Numbers) -> Numbers:
+        """Each piece of the cubic is 0 at the ends of its range, so outside it too."""
+        near, far, a = distance.clip(0, 1), distance.clip(1, 2), self.cubic_coeff_a
+        if self.mode == "linear":
+            return -near + 1
+        return (near * (a + 2) - a - 3) * near * near + 1 + (far - 1) * (far - 2) * (far - 2) * a
 
     def taps(self, stretch: Stretch, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each element of the result, the positions that it reads and their weights."""
         narrowing = min(stretch.scale, 1) if self.antialias else 1
-        reach = ceil((1 if self.mode == "linear" else 2) / narrowing)
-        positions = np.floor(sources)[:, None] + np.arange(1 - reach, reach + 1)
-        distance, a = np.abs(positions - sources[:, None]) * narrowing, self.cubic_coeff_a
-        if self.mode == "linear":
-            weights = np.maximum(1 - distance, 0)
-        else:
-            near, far = ((a + 2) * distance - a - 3) * distance**2 + 1, a * (distance - 1) * (distance - 2) ** 2
-            weights = np.select([distance <= 1, distance < 2], [near, far])
+        positions = np.floor(sources)[:, None] + self.offsets(narrowing)
+        weights = self.weights(np.abs(positions - sources[:, None]) * narrowing)
         if self.exclude_outside:
             weights = weights * ((positions >= 0) & (positions < stretch.length))
         return positions, weights / weights.sum(axis=1, keepdims=True)
@@ -148,9 +170,9 @@ class Resize(OnnxOp):
         for axis, stretch in zip(axes, self.stretches([x.shape[axis] for axis in axes], *numbers), strict=True):
             machine.check_size(with_size(x.shape, axis, stretch.size))
             machine.check_size([stretch.size])
-            sources = self.sources(stretch) if stretch.size else np.zeros(0)
+            sources = self.sources_of(stretch)
             x = self._resampled(machine, x, axis, stretch, sources)
-            if self.coordinate_transformation_mode == _CROP:
+            if self.crops:
                 beyond = (sources < 0) | (sources > stretch.length - 1)
                 outside = outside | beyond.reshape(with_size([1] * x.ndim, axis, stretch.size))
         if outside.any():
@@ -166,7 +188,7 @@ class Resize(OnnxOp):
         if stretch.size == stretch.length and np.array_equal(sources, np.arange(stretch.length)):
             return x
         if self.mode == "nearest" or not stretch.size:
-            return read(_NEAREST[self.nearest_mode](sources))
+            return read(self.nearest(sources))
         positions, weights = self.taps(stretch, sources)
         element = self.x.element if isinstance(self.x.element, FloatType) else f64
         spread = weights.reshape(*with_size([1] * x.ndim, axis, stretch.size), -1).astype(machine.carrier(element))

@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 
 from ...core.constraints import require
 from ...core.schema import Operand, Operands
-from ...core.shapes import dims_agree, most_specific, shapes_agree
+from ...core.shapes import concatenated_shape, dims_agree
 from ...core.types import Dim, Type
 from ...kernels.windows import pad
 from ...numerics import Array
@@ -14,6 +14,7 @@ from ..machine import Machine
 from .base import (
     Int,
     OnnxOp,
+    T,
     axes_in,
     axis_in,
     common_element,
@@ -37,15 +38,8 @@ class Concat(OnnxOp):
     def infer(self) -> Type:
         require(self.inputs, "", "needs at least one operand")
         common_element(*self.inputs)
-        result = self.inputs[0].tensor
-        axis = axis_in(result.rank, self.axis)
-        result = result.with_shape(with_size(result.shape, axis, None))
-        for operand in self.inputs:
-            fits = shapes_agree(operand.shape, result.shape)
-            require(fits, "", f"{operand.type} differs from the other operands outside axis {axis}")
-            result = most_specific(result, result.with_shape(with_size(operand.shape, axis, None)))
-        lengths = [operand.shape[axis] for operand in self.inputs]
-        return result.with_shape(with_size(result.shape, axis, None if None in lengths else sum(filter(None, lengths))))
+        first = self.inputs[0].tensor
+        return first.with_shape(concatenated_shape([x.shape for x in self.inputs], axis_in(first.rank, self.axis)))
 
     def evaluate(self, machine: Machine, inputs: list[Array]) -> Array:
         machine.check_size([sum(x.size for x in inputs)], inputs[0].itemsize)
@@ -153,7 +147,7 @@ class Pad(OnnxOp):
     moves_data = True
 
     @staticmethod
-    def edges(rank: int, pads: Sequence[int], given: Sequence[int]) -> list[tuple[int, int]]:
+    def edges(rank: int, pads: Sequence[T], given: Sequence[int]) -> list[tuple[T | int, T | int]]:
         axes = axes_in(rank, given or range(rank))
         require(len(pads) == 2 * len(axes), "", f"it needs {2 * len(axes)} pads, but has {len(pads)}")
         by_axis = dict(zip(axes, zip(pads, pads[len(axes) :], strict=False), strict=True))

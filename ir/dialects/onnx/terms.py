@@ -8,18 +8,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ...core.attributes import Dictionary
 from ...core.constraints import require
-from ...core.types import FloatType, IntType, Type
+from ...core.ops import Value
+from ...core.types import FloatType, IntType, TensorType, Type, tensor
 from ...kernels import functions, reductions
 from ...kernels.conversions import convert
 from ...kernels.functions import Function
 from ...kernels.products import matmul
 from ...kernels.sums import sum_over
 from ...numerics import Array
+from ..families import Elementwise
 from ..machine import Machine
-from .base import OnnxOp
+from .base import OnnxOp, stand_in
 
 Factor: TypeAlias = "Term | float"
+Definition: TypeAlias = type[OnnxOp]
+NO_ATTRIBUTES = Dictionary()
 
 
 class Term(ABC):
@@ -64,6 +69,10 @@ class Term(ABC):
     @abstractmethod
     def __matmul__(self, other: "Term") -> "Term": ...
 
+    @abstractmethod
+    def call(self, op: Definition, others: Sequence["Term"], attributes: Dictionary = NO_ATTRIBUTES) -> "Term":
+        """Another op's result, rounded as that op rounds it. This term is its first operand."""
+
     def apply(self, function: Function, *others: Factor) -> "Term":
         return self.combine(function, [self, *map(self._term, others)])
 
@@ -95,6 +104,9 @@ class Term(ABC):
 
     def __truediv__(self, other: Factor) -> "Term":
         return self if other == 1 else self.apply(functions.divide, other)
+
+    def __floordiv__(self, other: Factor) -> "Term":
+        return (self / other).apply(functions.floor)
 
     def __neg__(self) -> "Term":
         return self.apply(functions.negate)
@@ -171,6 +183,21 @@ class ArrayTerm(Term):
     def __matmul__(self, other: Term) -> Term:
         return self._holding(matmul(self.machine, self.array, array_of(other), self.type))
 
+    def call(self, op: Definition, others: Sequence[Term], attributes: Dictionary = NO_ATTRIBUTES) -> Term:
+        terms = [self, *others]
+        arrays = [*map(array_of, terms)]
+        view = stand_in(op, [Value(tensor(array_of(term).shape, term.element)) for term in terms], attributes)
+        result = view.infer()
+        assert isinstance(result, TensorType)
+        computed = view.evaluate(self.machine, *([arrays] if isinstance(view, Elementwise) else arrays))
+        return ArrayTerm(self.machine, self.machine.settle(computed, result.element), result.element)
+
+
+def terms_of(op: OnnxOp, machine: Machine, arrays: Sequence[Array | None]) -> list[Any]:
+    """A term for each operand, or None for one that is left out."""
+    pairs = zip(arrays, op.op.operands, strict=False)
+    return [None if x is None else ArrayTerm(machine, x, value.element) for x, value in pairs]
+
 
 def array_of(term: Term) -> Array:
     assert isinstance(term, ArrayTerm)
@@ -186,9 +213,5 @@ class Compound(OnnxOp):
 
     def evaluate(self, machine: Machine, *groups: Array | list[Array] | None) -> list[Array | None]:
         arrays = [x for group in groups for x in (group if isinstance(group, list) else [group])]
-        terms = [
-            None if x is None else ArrayTerm(machine, x, value.element)
-            for x, value in zip(arrays, self.op.operands, strict=False)
-        ]
-        expanded = self.expand(*terms)
+        expanded = self.expand(*terms_of(self, machine, arrays))
         return self.wanted([*map(array_of, expanded if isinstance(expanded, list) else [expanded])], None)

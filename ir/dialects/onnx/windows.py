@@ -7,7 +7,7 @@ from math import prod
 from ...core.constraints import require
 from ...core.schema import Operand
 from ...core.shapes import dims_agree, shapes_agree
-from ...core.types import Dim, FloatType, Shape, Type, i64, tensor
+from ...core.types import Dim, FloatType, Shape, TensorType, Type, i64, tensor
 from ...kernels import extremes, functions
 from ...kernels.reductions import identity_of
 from ...kernels.sums import sum_over
@@ -70,51 +70,57 @@ class Sliding(OnnxOp):
         return ", ".join(filter(None, ["×".join(map(str, self.kernel_shape or ())), strides]))
 
 
-class Convolution(Sliding):
+class Filtering(Sliding):
     w: Operand
-    bias: Operand | None = None
     group: Int = 1
 
     def channels(self) -> tuple[Dim, Dim]:
         """How many its weights take and give."""
-        raise NotImplementedError
+        outputs, inputs = self.w.shape[:2]
+        return inputs and inputs * self.group, outputs
 
     def filters(self, machine: Machine, weights: Array) -> Array:
         """As `[output, input / group, *window]`."""
         return weights
 
-    def infer(self) -> Type:
-        FLOATS.require(self.x)
-        element, weights = common_element(*self.op.operands), self.w.shape
+    def convolved_type(self, element: Type) -> TensorType:
+        weights = self.w.shape
         require(self.w.rank == self.x.rank >= 3, "", "its input and weights must have the same rank, of at least 3")
         require(self.group > 0 and (weights[0] or 0) % self.group == 0, "", f"cannot make {self.group} groups")
         require(shapes_agree(self.kernel_shape, weights[2:]), "", "kernel_shape is not the shape of its weights")
         inputs, outputs = self.channels()
         require(dims_agree(inputs, self.x.shape[1]), "", f"its weights take {inputs} channels, not {self.x.shape[1]}")
-        if bias := present(self.bias):
-            require(shapes_agree(bias.tensor.dims, [outputs]), "", "its bias needs one element per output channel")
         kernel = self.kernel_shape or [size for size in weights[2:] if size is not None]
         space = self.spatial_shape(kernel) if len(kernel) == len(weights) - 2 else [None] * (len(weights) - 2)
         return tensor([self.x.shape[0], outputs, *space], element)
 
-    def evaluate(self, machine: Machine, x: Array, weights: Array, bias: Array | None) -> Array:
+    def convolve(self, machine: Machine, x: Array, weights: Array, element: Type) -> Array:
         windows, rank = self.windows(weights.shape[2:], x.shape), x.ndim
         assert windows is not None
         inputs, filters = (machine.xp.moveaxis(each, 1, -1) for each in (x, self.filters(machine, weights)))
         layout = [0, rank - 1, *range(1, rank - 1)]
-        total = convolve(machine, inputs, filters, windows, self.x.element, groups=self.group, layout=layout)
-        return total if bias is None else total + bias.reshape(bias.size, *[1] * (rank - 2))
+        return convolve(machine, inputs, filters, windows, element, groups=self.group, layout=layout)
 
 
 @onnx.op("Conv")
-class Conv(Convolution):
-    def channels(self) -> tuple[Dim, Dim]:
-        outputs, inputs = self.w.shape[:2]
-        return inputs and inputs * self.group, outputs
+class Conv(Filtering):
+    bias: Operand | None = None
+
+    def infer(self) -> Type:
+        FLOATS.require(self.x)
+        result = self.convolved_type(common_element(*self.op.operands))
+        if bias := present(self.bias):
+            fits = shapes_agree(bias.tensor.dims, result.shape[1:2])
+            require(fits, "", "its bias needs one element per output channel")
+        return result
+
+    def evaluate(self, machine: Machine, x: Array, weights: Array, bias: Array | None) -> Array:
+        total = self.convolve(machine, x, weights, self.x.element)
+        return total if bias is None else total + bias.reshape(bias.size, *[1] * (x.ndim - 2))
 
 
 @onnx.op("ConvTranspose")
-class ConvTranspose(Convolution):
+class ConvTranspose(Conv):
     """A convolution with the weights reversed, over an input whose elements are `strides` apart."""
 
     output_padding: IntList | None = None

@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from ...core.attributes import Elements
+from ...core.attributes import Dictionary, Elements
 from ...core.ops import Value
 from ...core.types import Type, tensor
 from ...dialects.base import OpView
-from ...dialects.onnx.base import NONE, Constant, NoValue, axis_in, present
+from ...dialects.onnx.base import NONE, Constant, NoValue, OnnxOp, axis_in, present, stand_in
 from ...dialects.onnx.casts import Cast
 from ...dialects.onnx.elementwise import BY_FUNCTION
 from ...dialects.onnx.products import MatMul
 from ...dialects.onnx.reductions import BY_COMBINER, CompoundReduction, ReduceMean, Softmax
 from ...dialects.onnx.shapes import Squeeze, Transpose, Unsqueeze
-from ...dialects.onnx.terms import Compound, Term
+from ...dialects.onnx.terms import NO_ATTRIBUTES, Compound, Term
 from ...kernels import functions
 from ...kernels.functions import Function
 from ...kernels.reductions import softmax_type
+from ...verifier import inferred_types
 from ..builder import Builder
 from ..registry import rule_pass
 from ..rules import Declined, Outcome, RuleBuilder, rule
@@ -86,6 +88,16 @@ class ValueTerm(Term):
     def __matmul__(self, other: Term) -> Term:
         return self._holding(self.build(MatMul, self.value, value_of(other)))
 
+    def call(self, op: type[OnnxOp], others: Sequence[Term], attributes: Dictionary = NO_ATTRIBUTES) -> Term:
+        operands = [self.value, *map(value_of, others)]
+        results = inferred_types(stand_in(op, operands, attributes)) or ()
+        return self._holding(self.build.raw(op.op_name, operands, results, attributes).results[0])
+
+
+def terms_in(op: OnnxOp, build: Builder) -> list[Any]:
+    """A term for each operand, or None for one that is left out."""
+    return [ValueTerm(build, operand) if present(operand) else None for operand in op.op.operands]
+
 
 def value_of(term: Term) -> Value:
     assert isinstance(term, ValueTerm)
@@ -106,7 +118,7 @@ def softmax_with_maximum(softmax: Softmax, build: Builder) -> Outcome:
 @rule(Compound, exact=False)
 def write_out_formula(op: Compound, build: RuleBuilder) -> Outcome:
     """An op that is defined by a formula becomes that formula's ops, each of which rounds its result."""
-    expanded = op.expand(*(ValueTerm(build, operand) if present(operand) else None for operand in op.op.operands))
+    expanded = op.expand(*terms_in(op, build))
     terms = expanded if isinstance(expanded, list) else [expanded]
     pairs = zip(op.op.results, terms, strict=False)
     return [build(NoValue, value=True) if result.type == NONE else value_of(term) for result, term in pairs]

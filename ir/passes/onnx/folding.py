@@ -7,6 +7,7 @@ from ...core.types import FloatType, TensorType
 from ...dialects.base import LONGEST_SHAPE
 from ...dialects.onnx.base import Constant, OnnxOp, present
 from ...dialects.onnx.casts import LinearQuantization
+from ...dialects.onnx.control_flow import If
 from ...dialects.onnx.shapes import Identity, Size
 from ...errors import LimitExceeded, RunError
 from ...interpreter import Interpreter
@@ -25,6 +26,15 @@ fold_onnx.add(look_through_casts)
 def remove_identity(op: Identity, build: RuleBuilder) -> Outcome:
     """Identity is its operand."""
     return op.input
+
+
+@fold_onnx.add
+@rule(If, exact=True)
+def take_known_branch(op: If, build: RuleBuilder) -> Outcome:
+    """An If whose condition is a constant is that branch."""
+    if (known := build.constant(op.cond)) is None:
+        return None
+    return build.inline((op.then_branch if known.array.any() else op.else_branch).block, ())
 
 
 @fold_onnx.add
@@ -47,6 +57,15 @@ def fold_float_constants(op: OnnxOp, build: RuleBuilder) -> Outcome:
     return _folded(op, build) if op.op.operands and _may_round(op) else None
 
 
+@fold_onnx.add
+@rule(OnnxOp, exact=True)
+def sharpen_results(op: OnnxOp, build: RuleBuilder) -> Outcome:
+    """A folded shape tells the sizes of what it shapes, and so lets the shapes that are taken from that fold too."""
+    if op.op.regions or not op.pure or (types := tuple(refined_types(op, build))) == op.op.result_types:
+        return None
+    return build.raw(op.op.name, op.op.operands, types, op.op.attributes).results
+
+
 def _may_round(op: OnnxOp) -> bool:
     return not op.moves_data and any(
         isinstance(value.element, FloatType) for value in (*op.op.operands, *op.op.results)
@@ -55,6 +74,8 @@ def _may_round(op: OnnxOp) -> bool:
 
 def _folded(op: OnnxOp, build: RuleBuilder) -> Outcome:
     constants = {operand: build.constant(operand) for operand in op.op.operands if present(operand)}
+    if op.op.regions or not op.pure:
+        return None
     if None in constants.values() or not all(isinstance(type, TensorType) for type in op.op.result_types):
         return None
     if isinstance(op, LinearQuantization):

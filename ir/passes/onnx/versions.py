@@ -35,14 +35,14 @@ _MOVED_BY_NAME = {
     for suffix in ("", *(f"V{version}" for version in versions))
 }
 _VERSION = re.compile(r"V\d+$")
-_FLATTENING = ("onnx.SoftmaxV11", "onnx.LogSoftmaxV11")
+_FLATTENING = ("onnx.SoftmaxV11", "onnx.LogSoftmaxV11", "onnx.HardmaxV11")
 _UPSAMPLING = ("onnx.ResizeV10", "onnx.Upsample", "onnx.UpsampleV7")
 _SHORTHANDS = ("value_int", "value_ints", "value_float", "value_floats")
 
 
 def name_in_opset(op_type: str, opset: int) -> str:
     """The dialect's name for an op, with a suffix where only the opset tells what it means."""
-    if op_type in ("Softmax", "LogSoftmax") and opset < 13:
+    if op_type in ("Softmax", "LogSoftmax", "Hardmax") and opset < 13:
         return f"onnx.{op_type}V11"
     if op_type == "Resize" and opset < 11:
         return "onnx.ResizeV10"

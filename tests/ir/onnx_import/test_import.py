@@ -117,9 +117,10 @@ def test_a_function_that_calls_itself_meets_a_limit():
 @pytest.mark.parametrize(
     ("node", "name"),
     [
-        ("h = Hardmax(x)", "onnx.Hardmax"),
+        ("h = Compress(x, c)", "onnx.Compress"),
+        ("h = Bernoulli(x)", "onnx.Bernoulli"),
         ("h = local.Mystery<level = 3>(x)", "onnx.local.Mystery"),
-        ("h = If(c) <then_branch = a () => (t) { t = Neg(x) }, else_branch = b () => (e) { e = Abs(x) }>", "onnx.If"),
+        ("h = Scan(x) <num_scan_inputs = 1, body = b (float e) => (float t) { t = Neg(e) }>", "onnx.Scan"),
     ],
 )
 def test_an_unsupported_op_verifies_draws_and_is_named_by_a_run(run, node, name):

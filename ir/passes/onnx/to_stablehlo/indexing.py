@@ -9,7 +9,7 @@ from ....core.types import TensorType, i64
 from ....dialects import stablehlo
 from ....dialects.onnx.base import OnnxOp, axis_in, present, with_size
 from ....dialects.onnx.indexing import COMBINERS, ByElement, ByTuple, Gather, Gathering, OneHot, Scattering
-from ....dialects.onnx.slicing import Concat, Pad, Slice, Split, Trilu, positions
+from ....dialects.onnx.slicing import Concat, Slice, Split, Trilu, positions
 from ....dialects.stablehlo.regions.scatter import Scatter, ScatterDimensions
 from ...builder import Builder
 from ...rules import Declined, Outcome, RuleBuilder, rule
@@ -20,7 +20,6 @@ from .origins import AxisOf, Broadcast, Size, sizes_in, sizes_of
 from .sizes import (
     combined,
     compared,
-    constant,
     converted,
     counting,
     extents,
@@ -124,22 +123,6 @@ def lower_slice(op: Slice, build: RuleBuilder) -> Outcome:
         limits[axis] = _clamped(build, starts[axis], end, length)
         x, strides[axis] = _facing_forward(build, x, axis, step)
     return sliced(build, x, starts, limits, strides)
-
-
-@to_stablehlo.add
-@rule(Pad, exact=True)
-def lower_pad(op: Pad, build: RuleBuilder) -> Outcome:
-    """Padding with a constant is `pad`."""
-    if op.mode != "constant":
-        return Declined(f"StableHLO pads only with a constant, and its mode is {op.mode}")
-    if (edges := informed(op, build).known_edges()) is None:
-        return computed("pads")
-    given = present(op.constant_value)
-    value = constant(build, 0, op.data.element) if given is None else reshaped(build, given, [])
-    low, high = ([edge[side] for edge in edges] for side in (0, 1))
-    return build(
-        stablehlo.Pad, op.data, value, edge_padding_low=low, edge_padding_high=high, interior_padding=[0] * len(edges)
-    )
 
 
 @to_stablehlo.add

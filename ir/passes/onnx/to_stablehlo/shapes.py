@@ -10,6 +10,8 @@ from ....dialects.onnx import shapes as onnx
 from ....dialects.onnx.base import NONE, NoValue, axes_in, present
 from ....dialects.onnx.blocks import BlockShuffle, DepthToSpace
 from ....dialects.onnx.creation import ConstantOfShape, Range
+from ....dialects.onnx.random import RandomLike, RandomNormalLike, RandomUniformLike
+from ....dialects.stablehlo.random import Rng
 from ....kernels import functions
 from ...rules import Declined, Outcome, RuleBuilder, rule
 from ..knowledge import informed
@@ -20,6 +22,7 @@ from .sizes import (
     broadcast_sizes,
     combined,
     compared,
+    constant,
     converted,
     counting,
     extents,
@@ -73,6 +76,20 @@ def lower_range(op: Range, build: RuleBuilder) -> Outcome:
     first, step = (spread(build, converted(build, x, wide), [], [count]) for x in (start, delta))
     offsets = build(stablehlo.Multiply, counting(build, 0, [count], wide), step)
     return converted(build, build(stablehlo.Add, first, offsets), start.element)
+
+
+@to_stablehlo.add
+@rule(RandomLike, exact=False)
+def lower_random(op: RandomLike, build: RuleBuilder) -> Outcome:
+    """Each distribution is `rng`, in the shape of the operand."""
+    result, is_normal = result_of(op, build), isinstance(op, RandomNormalLike)
+    assert isinstance(op, RandomNormalLike | RandomUniformLike)
+    parameters = (op.mean, op.scale) if isinstance(op, RandomNormalLike) else (op.low, op.high)
+    operands = [
+        *(constant(build, each, result.element) for each in parameters),
+        extents(build, sizes_of(build, op.input)),
+    ]
+    return build(Rng, *operands, rng_distribution="NORMAL" if is_normal else "UNIFORM", result=result)
 
 
 @to_stablehlo.add

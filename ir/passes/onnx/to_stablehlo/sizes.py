@@ -10,6 +10,7 @@ from ....core.ops import Value
 from ....core.types import TensorType, Type, i64, tensor
 from ....dialects import stablehlo
 from ....dialects.base import OpView
+from ...builder import Builder
 from ...rules import RuleBuilder
 from .origins import AxisOf, Broadcast, EntryOf, Size, sizes_of, vector_holding
 
@@ -29,12 +30,12 @@ _NEUTRAL: dict[type[OpView], int] = {
 }
 
 
-def constant(build: RuleBuilder, value: float | Sequence[int], element: Type, shape: Sequence[int] = ()) -> Value:
+def constant(build: Builder, value: float | Sequence[int], element: Type, shape: Sequence[int] = ()) -> Value:
     return build(stablehlo.Constant, value=Elements.of(value, tensor(shape, element)))
 
 
 def converted(build: RuleBuilder, x: Value, element: Type) -> Value:
-    return x if x.element == element else build(stablehlo.Convert, x, result=x.tensor.with_element(element))
+    return x if x.element == element else build(stablehlo.Convert, x, result=tensor(x.shape, element))
 
 
 def size_value(build: RuleBuilder, size: Size) -> Value:

@@ -7,7 +7,8 @@ from ....core.ops import Value
 from ....core.types import i64, tensor
 from ....dialects import stablehlo
 from ....dialects.onnx.base import NONE, NoValue, present
-from ....dialects.onnx.windows import AveragePool, Convolution, ConvTranspose, MaxPool
+from ....dialects.onnx.quantized import ConvInteger
+from ....dialects.onnx.windows import AveragePool, Conv, ConvTranspose, Filtering, MaxPool
 from ....dialects.stablehlo.regions.reduce import applying
 from ....dialects.stablehlo.regions.windows import ReduceWindow
 from ....kernels import functions
@@ -15,6 +16,7 @@ from ....kernels.functions import Function
 from ....kernels.reductions import identity_of
 from ....kernels.windows import Window
 from ...rules import Declined, Outcome, RuleBuilder, rule
+from ..decompose import terms_in, value_of
 from .base import result_of, to_stablehlo
 from .elementwise import BY_FUNCTION
 from .origins import sizes_of
@@ -25,18 +27,23 @@ _PADDING_IS_DYNAMIC = Declined("its padding depends on a dynamic size, and Stabl
 
 
 @to_stablehlo.add
-@rule(Convolution, exact=False)
-def lower_convolution(op: Convolution, build: RuleBuilder) -> Outcome:
-    """Conv is `convolution` and then its bias. ConvTranspose is one too, with reversed weights over a dilated input."""
+@rule(Filtering, exact=False)
+def lower_convolution(op: Filtering, build: RuleBuilder) -> Outcome:
+    """Conv is `convolution` and then its bias. ConvTranspose is one too, with reversed weights over a dilated input.
+
+    ConvInteger is one on 32-bit integers, once their zero points are subtracted.
+    """
     if not op.w.tensor.is_static:
         return Declined("the shape of its weights is dynamic")
     if (windows := op.windows(op.w.tensor.static_shape[2:], op.x.shape)) is None:
         return _PADDING_IS_DYNAMIC
     space = tuple(range(2, op.x.rank))
+    factors = [op.x, _transposed_weights(op, build) if isinstance(op, ConvTranspose) else op.w]
+    if isinstance(op, ConvInteger):
+        factors = [*map(value_of, op.factors(*terms_in(op, build)))]
     result = build(
         stablehlo.Convolution,
-        op.x,
-        _transposed_weights(op, build) if isinstance(op, ConvTranspose) else op.w,
+        *factors,
         window_strides=[window.stride for window in windows],
         padding=tuple((window.low, window.high) for window in windows),
         lhs_dilation=[window.input_dilation for window in windows],
@@ -46,7 +53,7 @@ def lower_convolution(op: Convolution, build: RuleBuilder) -> Outcome:
         batch_group_count=1,
         result=result_of(op, build),
     )
-    bias = present(op.bias)
+    bias = present(op.bias) if isinstance(op, Conv) else None
     return result if bias is None else build(stablehlo.Add, result, spread(build, bias, [1], sizes_of(build, result)))
 
 

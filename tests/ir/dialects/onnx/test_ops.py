@@ -46,7 +46,7 @@ def program(name, operands, result, attributes=""):
         ("Reshape", ["2x3xf32", [-1, -1]], "", "only one"),
         ("Squeeze", ["2x3xf32", [0]], "", "not all 1"),
         ("Transpose", ["2x3xf32"], "perm = [0, 0]", "not a permutation"),
-        ("Concat", ["2x3xf32", "3x3xf32"], "axis = 1 : si64", "outside axis 1"),
+        ("Concat", ["2x3xf32", "3x3xf32"], "axis = 1 : si64", "differ in dimension 0"),
         ("Slice", ["4xf32", [0], [4], [0], [0]], "", "step cannot be 0"),
         ("Pad", ["4xf32", [1]], "", "needs 2 pads"),
         ("Gather", ["4xf32", "2xf32"], "", "integers"),

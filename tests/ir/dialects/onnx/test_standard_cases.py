@@ -6,10 +6,21 @@ import irlens
 from irlens.ir.core.schema import SCHEMAS
 from support.onnx_models import arrays_of, assert_matches, expectation, is_random, onnx, standard_cases
 
-ONLY_IN_ONNX_MLIR = {"BatchNormalizationInferenceMode", "Dim", "MaxPoolSingleOut", "NoValue", "Return"}
-OPS = sorted({name.removeprefix("onnx.") for name in SCHEMAS if name.startswith("onnx.")} - ONLY_IN_ONNX_MLIR)
+ONLY_IN_ONNX_MLIR = {"BatchNormalizationInferenceMode", "Dim", "MaxPoolSingleOut", "NoValue", "Return", "Yield"}
+WITHOUT_CASES = {"RandomNormalLike", "RandomUniformLike"}
+OPS = sorted(
+    {name.removeprefix("onnx.") for name in SCHEMAS if name.startswith("onnx.")} - ONLY_IN_ONNX_MLIR - WITHOUT_CASES
+)
 UPGRADED = ["Scatter", "Upsample"]
-DEFINED_AS_FUNCTIONS = ["Attention", "CastLike", "GroupNormalization", "Mish", "RotaryEmbedding", "Shrink"]
+DEFINED_AS_FUNCTIONS = [
+    "Attention",
+    "CastLike",
+    "DynamicQuantizeLinear",
+    "GroupNormalization",
+    "Mish",
+    "RotaryEmbedding",
+    "Shrink",
+]
 
 
 @pytest.mark.parametrize("op", OPS + UPGRADED + DEFINED_AS_FUNCTIONS)

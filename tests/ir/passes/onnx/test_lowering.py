@@ -10,28 +10,29 @@ from irlens.explorer.inputs import seeded_inputs
 from irlens.ir.core.schema import SCHEMAS
 from irlens.ir.core.source import Source
 from irlens.ir.loading import read_source, split_source
-from support.onnx_models import assert_matches, by_runtime, expectation, is_random, model, normal, onnx, standard_cases
+from support.onnx_models import (
+    LOWER,
+    assert_matches,
+    by_runtime,
+    every_form,
+    expectation,
+    is_random,
+    lowered,
+    model,
+    normal,
+    onnx,
+    onnx_ops,
+    standard_cases,
+)
 from support.outside import corpus, opt
 
-LOWER = ["decompose-onnx", "convert-onnx-to-stablehlo"]
-NOT_LOWERED = {"BitShift", "CumSum", "LRN", "Resize", "TopK"}
+NOT_LOWERED = {"BitShift", "LRN"}
 # With static shapes, what is declined; and cases of an accuracy that only the fused op has.
 LEFT_OUT = re.compile(
-    "e8m0|dropout|einsum_.*diagonal|with_argmax|(edge|reflect|wrap)_pad|pad_(edge|reflect|wrap)|scatter.*mean|small_log_prob"
-    "|float16_large_sum"
+    "e8m0|dropout|einsum_.*diagonal|with_argmax|scatter.*mean|small_log_prob|float16_large_sum|loop11"
+    "|resize.*(crop|not_larger|not_smaller|antialias|exclude_outside)"
 )
 CASES_PER_OP = 4
-
-
-def onnx_ops(module):
-    return [op.name.removeprefix("onnx.") for op in module.walk() if op.dialect == "onnx"]
-
-
-def lowered(module):
-    step = irlens.pipeline(module, LOWER)[-1]
-    assert onnx_ops(step.module) == [], step.declined
-    assert irlens.verify(step.module) == []
-    return step.module
 
 
 def assert_real_mlir_accepts(modules):
@@ -42,7 +43,7 @@ def exported(case, inputs, is_dynamic):
     """As an exporter would write it, with axes and shapes as constants. Gives the model and the inputs left."""
     proto, left = onnx.ModelProto.FromString(case.model.SerializeToString()), []
     for position, (info, x) in enumerate(zip(proto.graph.input, inputs, strict=True)):
-        if position and x.dtype == np.int64 and x.ndim <= 1:
+        if position and x.dtype in (np.int32, np.int64) and x.ndim <= 1 and "conv" not in case.name:
             proto.graph.initializer.append(onnx.numpy_helper.from_array(x, info.name))
         else:
             left.append(x)
@@ -140,6 +141,67 @@ def test_dynamic_batch_axes_of_a_matmul_still_broadcast(run):
         assert_matches(run(module, x, w), [x @ w])
 
 
+@pytest.mark.parametrize("mode", ['"nearest"', '"nearest", nearest_mode = "ceil"', '"linear"', '"cubic"'])
+@pytest.mark.parametrize("placement", ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"])
+def test_one_lowering_of_a_resize_serves_every_size(run, mode, placement):
+    attributes = f'mode = {mode}, coordinate_transformation_mode = "{placement}"'
+    nodes = f"""kept = Shape<end = 2>(x)  sizes = Concat<axis = 0>(kept, space)
+        y = Resize<{attributes}>(x, "", "", sizes)  z = Resize<{attributes}>(x, "", scales)"""
+    proto = model(f"(float[n, 2, h, 4] x, int64[2] space) => (y, z) <float[4] scales = {{1, 1, 2, 1.5}}> {{ {nodes} }}")
+    modules = every_form(proto)
+    for height, space in [(3, [7, 9]), (8, [3, 2])]:
+        inputs = normal(2, 2, height, 4), np.array(space)
+        for module in modules:
+            assert_matches(run(module, *inputs), by_runtime(proto, *inputs))
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
+def test_a_pad_by_computed_amounts_crops_and_then_pads(run, mode):
+    proto, x = model(f'(float[n] x, int64[m] pads) => (y) {{ y = Pad<mode = "{mode}">(x, pads) }}'), normal(5)
+    for module in every_form(proto):
+        for low, high in [(2, 1), (0, 11), (-1, 3), (2, -4)]:
+            expected = np.pad(x[max(-low, 0) : 5 + min(high, 0)], (max(low, 0), max(high, 0)), mode)
+            assert_matches(run(module, x, [low, high]), [expected])
+
+
+@pytest.mark.parametrize("element", ["float", "int32"])
+@pytest.mark.parametrize("largest", [0, 1])
+def test_top_k_keeps_equal_elements_in_order(run, element, largest):
+    proto = model(f"({element}[n, m] x, int64[1] k) => (y, at) {{ y, at = TopK<axis = 0, largest = {largest}>(x, k) }}")
+    x = np.array([[-0.0, 2], [0, 2], [-3, 2], [1, 5], [-0.0, -1]]).astype(element.replace("float", "float32"))
+    order = np.argsort(-x if largest else x, 0, kind="stable")[:4]
+    for module in every_form(proto):
+        assert_matches(run(module, x, [4]), [np.take_along_axis(x, order, 0), order])
+
+
+@pytest.mark.parametrize("x", [[[0, 2, np.nan], [1, -0.0, 3]], [[0, 0]], 0, 7])
+def test_non_zero_gives_coordinates_in_order(run, x):
+    x = np.array(x, np.float32)
+    for module in every_form(model(f"(float{'[n, m]' if x.ndim else ''} x) => (y) {{ y = NonZero(x) }}")):
+        assert_matches(run(module, x), [np.argwhere(x).T])
+
+
+@pytest.mark.parametrize(
+    ("node", "mean", "deviation"),
+    [("RandomNormalLike<mean = 3.0, scale = 2.0>", 3, 2), ("RandomUniformLike<low = 1.0, high = 4.0>", 2.5, 0.75**0.5)],
+)
+def test_random_numbers_follow_the_seed_in_every_form(run, node, mean, deviation):
+    modules, x = every_form(model(f"(float[n] x) => (y, z) {{ y = {node}(x)  z = {node}(x) }}")), normal(10_000)
+    y, z = run(modules[0], x)
+    np.testing.assert_allclose([y.mean(), y.std()], [mean, deviation], atol=0.1)
+    assert abs(np.corrcoef(y, z)[0, 1]) < 0.05
+    assert not np.array_equal(run(modules[0], x, numerics=irlens.Numerics(seed=1))[0], y)
+    assert_matches(run(modules[-1], x), [y, z])
+
+
+def test_an_op_on_an_unranked_tensor_stays():
+    text = """func.func @main(%x: tensor<*xf32>) -> tensor<*xf16> {
+      %y = "onnx.Cast"(%x) {to = f16} : (tensor<*xf32>) -> tensor<*xf16>
+      return %y : tensor<*xf16>
+    }"""
+    assert onnx_ops(irlens.pipeline(irlens.parse(text), LOWER)[-1].module) == ["Cast"]
+
+
 def attention_layers(count):
     """Heads are split by a shape that is computed as exporters compute it, and a mask broadcasts into the scores."""
     layer = """s# = Shape(x#)  b# = Gather(s#, zero)  t# = Slice(s#, one, two)  u# = Unsqueeze(b#, first)
@@ -215,6 +277,17 @@ def test_folding_leaves_only_the_shape_arithmetic_that_is_dynamic(run, passes, l
     assert [name for name in onnx_ops(step.module) if name != "Constant"] == left.split()
     assert [rewrite.op.name for rewrite in step.rewrites if not rewrite.exact] == ["onnx.Sqrt"]
     assert_matches(run(step.module, normal(3, 6)), [normal(3, 6).reshape(3, 2, 3) * np.sqrt(np.float32(0.5))])
+
+
+def test_folding_follows_sizes_through_float_arithmetic(run):
+    """A vision transformer finds the side of its grid of patches as a square root."""
+    proto = model("""(float[n] x) => (y) {
+        count = Shape(x)  area = Cast<to = 1>(count)  root = Sqrt(area)  side = Cast<to = 7>(root)
+        square = Concat<axis = 0>(side, side)  grid = Reshape(x, square)  turned = Transpose(grid)
+        again = Shape(turned)  y = Reshape(x, again) }""")
+    module = irlens.pipeline(irlens.load(proto), ["infer-shapes{inputs=9}", "fold-onnx"])[-1].module
+    assert onnx_ops(module) == ["Constant", "Reshape"]
+    assert_matches(run(module, normal(9)), [normal(9).reshape(3, 3)])
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,26 @@
+"""Cumulative sums."""
+
+from dataclasses import replace
+
+from ..core.types import FloatType, Type
+from ..limits import enforce
+from ..numerics import Array
+from .arithmetic import Arithmetic
+from .sums import Sum, accumulator_of, add_term_by_term, is_narrow
+
+
+def running_totals(math: Arithmetic, x: Array, element: Type) -> Array:
+    """Along the last axis, and not yet rounded. Each total adds a term to the one before, whatever the `order`."""
+    if not isinstance(element, FloatType) or not x.size:
+        return math.xp.cumsum(x, -1)
+    sum = Sum((x,), 1, element)
+    accumulator = accumulator_of(math, sum)
+    if not is_narrow(accumulator):
+        return math.round(
+            math.xp.cumsum(x.astype(math.backend.carrier(accumulator, math.numerics).dtype), -1), accumulator
+        )
+    enforce("loop_iterations", x.shape[-1], "a cumulative sum that rounds every total")
+    totals: list[Array] = []
+    with math.computing_in(math.override, replace(math.numerics, order="index")):
+        add_term_by_term(math, sum, accumulator, lambda _, total: totals.append(total))
+    return math.xp.stack(totals, -1)
