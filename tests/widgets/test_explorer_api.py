@@ -1,5 +1,7 @@
 """The explorer and `%%mlir` from Python. tests/browser has what needs a browser."""
 
+import re
+
 import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
@@ -87,3 +89,20 @@ def test_a_group_stays_closed_when_a_step_makes_it_small_enough_to_open(tmp_path
     explorer.save_svg(tmp_path / "graph.svg")
     assert "− bn1" in fresh
     assert "− bn1" not in (tmp_path / "graph.svg").read_text(encoding="utf-8")
+
+
+def test_a_pattern_that_matches_nothing_at_this_step_gets_a_note():
+    explorer = irlens.explore(SOFTMAX, [[1, 2]], passes=LOWERING, precision={"onnx.Exp": "f32"})
+    notes = []
+    for explorer.step in (1, 2):
+        assert explorer.analysis.findings == []
+        notes.append([note["text"] for note in explorer._status["notes"]])
+    assert notes == [[], ["precision: 'onnx.Exp' matches no scope, op name or value in what ran at this step."]]
+
+
+def test_an_open_layer_stays_in_view_when_a_step_regroups_the_layers(tmp_path):
+    model = irlens.load(corpus("big/gpt2_12l_forward.mlir"))
+    explorer = irlens.explore(model, passes="inline,cse", step=0, focus="h3/attn")
+    explorer.step = 2  # the first layer now makes the mask for all, and so differs
+    explorer.save_svg(tmp_path / "graph.svg")
+    assert re.findall("− ([^<]+)", (tmp_path / "graph.svg").read_text(encoding="utf-8")) == ["h1…h11 ×11", "h3", "attn"]

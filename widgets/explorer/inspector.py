@@ -56,7 +56,7 @@ def op_panel(moment: Moment, node: Node, run: Run) -> dict[str, Any]:
 
 
 def _statistics(report: ValueReport) -> dict[str, Any]:
-    record, times = report.record, len(report.errors_by_iteration)
+    record, devices = report.record, len(report.processes)
     counts = {
         "overflow": report.overflow,
         "saturated": report.saturated,
@@ -66,12 +66,13 @@ def _statistics(report: ValueReport) -> dict[str, Any]:
         "NaN made here": report.nan_created,
         "NaN inherited": report.nan_inherited,
     }
+    repeats = [f"{record.iterations:,} times"] * (record.iterations > 1) + [f"on {devices} devices"] * (devices > 1)
     rows = [
         ("own error", _error_text(report.own_error, report.own_ulps, report.own_sqnr)),
         ("total error", _error_text(report.total_error, report.total_ulps, report.total_sqnr)),
         *((name, f"{count:,} of {record.census.size:,}") for name, count in counts.items() if count),
         *([("accumulator", f"{record.accumulator}, {record.terms:,} terms")] if record.accumulator else []),
-        *([("computed", f"{times:,} times; the last is shown")] if times > 1 else []),
+        *([("computed", f"{' '.join(repeats)}; the last is shown")] if repeats else []),
     ]
     return {
         "name": record.value.name,

@@ -1,11 +1,14 @@
 """The data of the strips above and below the graph: the passes, the findings, and the way to the selection."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ...explorer.checking import StepCheck
 from ...explorer.figures import percent
-from ...explorer.graph.model import Node, ancestors
+from ...explorer.graph.model import Graph, Node, ancestors
 from ...explorer.timeline import Timeline
+from ...ir.errors import Error
+from ...ir.interpreter.precision import Assignment, Precision
 from .moment import ALL_REWRITES, Moment
 from .runs import GIVEN, Run, Runs
 
@@ -47,6 +50,8 @@ def status_data(moment: Moment, run: Run | None, runs: Runs) -> dict[str, Any]:
         stopped_at = analysis.error.op_id if analysis is not None and analysis.error else None
         reason = "the IR is invalid." if stopped_at in moment.problems else run.problem.splitlines()[0]
         notes.append({"kind": "error", "text": f"Not run: {reason}", "path": moment.path_of(stopped_at)})
+    if run and (unused := _unused_pattern(moment.graph, runs.precision)):
+        notes.append({"kind": "error", "text": f"{unused} at this step."})
     for finding in run.findings if run else ():
         node = moment.node_of(finding)
         notes.append({"kind": "finding", "text": str(finding), "path": node.path if node else ""})
@@ -57,6 +62,23 @@ def status_data(moment: Moment, run: Run | None, runs: Runs) -> dict[str, Any]:
         "result": "" if error is None else f"Total error of the results: {percent(error)}",
         "settings": f"{inputs} · {runs.backend} · {runs.numerics}",
     }
+
+
+def _unused_pattern(graph: Graph, assignment: Assignment) -> str:
+    """Only a note, since a pattern may be meant for another step."""
+    if not isinstance(assignment, Mapping):
+        return ""
+    precision = Precision(assignment)
+    for node in graph.nodes:
+        if node.op:
+            precision.of_op(node.op, node.parents)
+        else:
+            precision.of_argument(node.values[0])
+    try:
+        precision.require_all_matched()
+    except Error as error:
+        return str(error)
+    return ""
 
 
 def _named(path: str, problem: str) -> str:

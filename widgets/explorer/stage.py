@@ -143,9 +143,13 @@ class Stage(Controls):
 
     def _opened(self) -> list[str]:
         graph = self._moment.graph
-        # A group is open or closed as it was when first seen, so that a step does not rearrange it.
+        # So that a step rearranges nothing, a group stays as it was first seen, and a new one hides none that is open.
         if unseen := [key for key in graph.groups if key not in self._choices]:
-            at_first = opened_at_first(graph, self._depth)
+            still_open = (group for key, group in graph.groups.items() if self._choices.get(key))
+            at_first = {
+                *opened_at_first(graph, self._depth),
+                *(each.key for group in still_open for each in ancestors(group)),
+            }
             self._choices = {key: key in at_first for key in unseen} | self._choices
         keys = [key for key, is_open in self._choices.items() if is_open and key in graph.groups]
         newest = [graph.groups[key] for key in keys[-1:]]

@@ -75,7 +75,7 @@ export class Canvas {
     if (!link.isLive) return h("div.tools.footer", {}, this.#legend);
     const everything = h("input", { type: "checkbox", onchange: () => link.set("everything", everything.checked) });
     link.watch(["everything"], () => (everything.checked = link.get("everything")));
-    const comparison = menu(link, "comparison", "", "_menus", (menus) => menus.comparison ?? []);
+    const comparison = menu(link, "comparison", "show", "_menus", (menus) => menus.comparison ?? []);
     return h(
       "div.tools.footer",
       {},

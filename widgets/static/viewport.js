@@ -4,6 +4,7 @@ import { clamp, h } from "./dom.js";
 
 const SMALLEST_READABLE_SCALE = 0.72;
 const DRAG_THRESHOLD = 4;
+const INSET = 22; // clear of the breadcrumbs
 const SLACK = 8; // the picture's own margin may be cut off
 
 export class Viewport {
@@ -109,12 +110,15 @@ export class Viewport {
     this.#watched = item;
     const [left, top] = this.positionOf(item);
     const outline = item.querySelector("rect");
-    const shift = (start, length, room) => {
+    const [width, height] = this.size.map((length) => length * this.scale);
+    // To the middle, but no further than the picture's end.
+    const shift = (start, length, room, offset, whole) => {
       if (start >= 0 && start + length <= room) return 0;
-      return length > room ? 12 - start : (room - length) / 2 - start;
+      const wanted = length > room ? INSET - start : (room - length) / 2 - start;
+      return clamp(offset + wanted, Math.min(room - whole, 0), Math.max(room - whole, 0)) - offset;
     };
-    const dx = shift(left, outline.width.baseVal.value * this.scale, this.element.clientWidth);
-    const dy = shift(top, outline.height.baseVal.value * this.scale, this.element.clientHeight);
+    const dx = shift(left, outline.width.baseVal.value * this.scale, this.element.clientWidth, this.x, width);
+    const dy = shift(top, outline.height.baseVal.value * this.scale, this.element.clientHeight, this.y, height);
     if ((dx || dy) && this.element.clientWidth) this.place(this.x + dx, this.y + dy);
   }
 
