@@ -9,6 +9,7 @@ from ...ir.core.module import Module
 from ...ir.core.ops import Block, Op, Value
 from ...ir.core.paths import called_function
 from ...ir.core.shapes import shape_text
+from ...ir.core.types import IntType, ShapedType
 from ...ir.dialects.base import definition_of, view_of
 from ...ir.errors import Error
 from ..figures import number
@@ -16,6 +17,7 @@ from .grouping import adopt, arrange
 from .model import Graph, Group, Item, Node
 
 MOST_NODES_FROM_CALLS = 100_000  # beyond this, calls are not opened: nested ones can multiply
+LONGEST_SHAPE = 8
 DEEPEST_CALL = 16
 MOST_LOOSE_ARGUMENTS = 8  # more are weights, which read better beside the op that uses them
 
@@ -26,7 +28,8 @@ class _Feed:
 
     links: Sequence[tuple[Node, Value]] = ()
     constants: Sequence[str] = ()
-    folded: Sequence[Node] = ()
+    folded: Node | None = None
+    is_sizes: bool = False
 
 
 @collector_paused()
@@ -43,6 +46,7 @@ def graph_of(module: Module, *, everything: bool = False) -> Graph:
     for op in sorted(others, key=lambda op: op.attributes.get("sym_visibility") == "private"):
         if op not in flow.called:
             items += flow.ops([op], (), "")
+    flow.finish_folding()
     root = Group("", f"@{entry.attributes['sym_name']}" if entry else "module", "scope", arrange(items, ""))
     adopt(root)
     return Graph(root, flow.nodes)
@@ -53,6 +57,7 @@ class _Flow:
         self.module, self.everything = module, everything
         self.nodes: list[Node] = []
         self.called: set[Op] = set()
+        self._folded_nodes: list[Node] = []
         self._feeds: dict[Value, _Feed] = {}
         self._constant_texts: dict[int, str] = {}
 
@@ -72,6 +77,13 @@ class _Flow:
     def ops(self, ops: Sequence[Op], parents: tuple[Op, ...], prefix: str) -> list[Item]:
         return [item for op in ops if (item := self._item(op, parents, f"{prefix}{op.id}"))]
 
+    def finish_folding(self) -> None:
+        """An op whose users are all folded is shown by the node that shows them."""
+        for node in reversed(self._folded_nodes):
+            for feed in map(self._feed, node.op.operands if node.op else ()):
+                if feed.folded:
+                    feed.folded.folded_into = feed.folded.folded_into or node.folded_into
+
     def _arguments(self, block: Block, parents: tuple[Op, ...], key: str) -> list[Node]:
         nodes = []
         for position, value in enumerate(block.arguments):
@@ -84,6 +96,7 @@ class _Flow:
         self.nodes.append(node := Node(key, op, op.results, parents))
         if feed := None if self.everything else self._folded(op, node):
             self._feeds |= dict.fromkeys(op.results, feed)
+            self._folded_nodes.append(node)
             return None
         if not op.regions and not called_function(op):
             self._connect(node, op.operands)
@@ -130,23 +143,26 @@ class _Flow:
         for feed in map(self._feed, values):
             node.inputs += feed.links
             node.constants += feed.constants
-            for folded in feed.folded:
-                folded.folded_into = folded.folded_into or node
+            if feed.folded:
+                feed.folded.folded_into = feed.folded.folded_into or node
 
     def _folded(self, op: Op, node: Node) -> _Feed | None:
         """What the op's users get in its place, if it is one that folds."""
         kind = definition_of(op)
-        if kind is None or not op.results or not (kind.plumbing or kind.moves_data):
+        if kind is None or not op.results:
             return None
         feeds = [self._feed(value) for value in op.operands]
         links = [link for feed in feeds for link in feed.links]
-        if not kind.plumbing and (links or op.regions or not feeds):  # it does more than spread constants
+        has_only_folded_operands = bool(feeds) and not links and not op.regions
+        if not (kind.plumbing or has_only_folded_operands):
             return None
-        folded = [node, *(each for feed in feeds[:2] for each in feed.folded[:4])]
-        if not kind.moves_data:
-            return _Feed(folded=folded)
+        is_size_arithmetic = any(feed.is_sizes for feed in feeds) and all(map(_could_be_sizes, op.results))
+        if (kind.plumbing and not kind.moves_data) or (is_size_arithmetic and kind.pure and not links):
+            return _Feed(folded=node, is_sizes=True)
+        if not kind.moves_data:  # it does more than spread constants
+            return None
         words = [text for feed in feeds for text in feed.constants][:2] if feeds else [self._constant_text(op)]
-        return _Feed(links[:2], [word for word in words if word], folded)
+        return _Feed(links[:2], [word for word in words if word], node)
 
     def _constant_text(self, op: Op) -> str:
         """Like lines share their attributes, and a model has few distinct constants."""
@@ -154,6 +170,11 @@ class _Flow:
             constant = view.constant() if (view := view_of(op)) else None
             self._constant_texts[key] = _in_words(constant) if constant else ""
         return self._constant_texts[key]
+
+
+def _could_be_sizes(value: Value) -> bool:
+    size = value.type.size if isinstance(value.type, ShapedType) else 1
+    return isinstance(value.element, IntType) and size is not None and size <= LONGEST_SHAPE
 
 
 def _takes_operands(op: Op, block: Block) -> bool:
@@ -169,9 +190,12 @@ def _used_operands(op: Op, block: Block) -> list[Value]:
 
 
 def _in_words(constant: Elements) -> str:
-    """Shapes and axes say nothing that the edges do not."""
+    """Shapes and lists of axes say nothing that the edges do not."""
     element = str(constant.type.element)
-    if element == "index" or (not constant.is_splat and constant.type.rank == 1 and element == "i64"):
+    is_list = element == "i64" and constant.type.rank == 1
+    if is_list and constant.is_splat and constant.type.size == 1:
+        return f"[{constant.stored}]"
+    if element == "index" or (is_list and (not constant.is_splat or constant.array.size <= LONGEST_SHAPE)):
         return ""
     if constant.is_splat and constant.array.size and constant.array.dtype.kind != "c":
         return number(float(constant.array.flat[0]), 4)

@@ -34,7 +34,8 @@ class Node:
     def detail(self) -> str:
         """A few words beside its title."""
         if self.op is None:
-            return (self.values[0].location.name if self.values[0].location else None) or ""
+            given = self.values[0].location.name if self.values[0].location else None
+            return given if given and given != self.title[1:] else ""
         if isinstance(name := self.op.attributes.get("sym_name"), str):
             return f"@{name}"
         try:

@@ -114,6 +114,19 @@ def test_unchanged_ops_stay_put_when_nothing_is_selected(show, notebook):
     assert list(map(centre, kept)) == before
 
 
+def test_the_open_group_stays_in_view_when_a_step_replaces_every_op(show, notebook):
+    ops = [("Sin", "first")] * 40 + [("Softmax", "last")] * 2
+    lines = [f'%v{n + 1} = "onnx.{op}"(%v{n}) : (T) -> T loc("net/{scope}/op")' for n, (op, scope) in enumerate(ops)]
+    text = "\n".join(["func.func @main(%v0: T) -> T {", *lines, "return %v42 : T }"]).replace("T", "tensor<2xf32>")
+    widget = show(f"irlens.explore(irlens.parse({text!r}), passes=DIRECT, step=0)")
+    notebook.python("w.focus('last', depth=1)")
+    label = widget.locator(".frame", has_text="last").locator("text")
+    expect(label).to_be_in_viewport()
+    widget.get_by_label("Next pass").click()
+    expect(box(widget, "divide")).to_have_count(2)
+    expect(label).to_be_in_viewport()
+
+
 def test_single_rewrites_the_diff_and_the_rules(show, notebook):
     widget = show("irlens.explore(softmax(), logits, passes=STABLE)")
     rules = tab(widget, "Rules")

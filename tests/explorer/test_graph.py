@@ -97,3 +97,17 @@ def test_everything_that_only_draws_does():
 def test_any_name_gives_well_formed_svg_with_the_same_boxes(name):
     module = program("tensor<f32>", f'%y = "{name}.{name}"(%x) : (T) -> T loc("{name}/{name}")')
     assert len(labels(irlens.draw(module))) == 3
+
+
+def test_size_arithmetic_folds_away_like_a_constant():
+    module = program(
+        "tensor<?xf32>",
+        """%n = stablehlo.get_dimension_size %x, dim = 0 : (T) -> tensor<i32>
+        %m = stablehlo.maximum %n, %n : tensor<i32>
+        %shape = stablehlo.reshape %m : (tensor<i32>) -> tensor<1xi32>
+        %c = stablehlo.constant dense<0.5> : tensor<f32>
+        %b = stablehlo.dynamic_broadcast_in_dim %c, %shape, dims = [] : (tensor<f32>, tensor<1xi32>) -> T
+        %y = stablehlo.multiply %x, %b : T""",
+    )
+    assert labels(irlens.draw(module)) == ["%x", "stablehlo.multiply 0.5", "return"]
+    assert {node.folded_into.path for node in graph_of(module).nodes if node.group is None} == {"%y"}

@@ -1,12 +1,13 @@
-// The graph pane: overlays, selection, opening groups, and moving smoothly from one picture to the next.
+// The graph pane: overlays, selection, and opening groups.
 
 import { fill, h, iconButton } from "./dom.js";
 import { exportPng, exportSvg } from "./export.js";
 import { minimap } from "./minimap.js";
+import { Departure } from "./settling.js";
 import { menu } from "./toolbar.js";
 import { Viewport } from "./viewport.js";
 
-const MOVE_ANIMATION = { duration: 220, easing: "ease-out" };
+const SHORT_CRUMB = 10; // characters; only longer ones are cut to fit
 
 export class Canvas {
   #view = new Viewport();
@@ -22,6 +23,7 @@ export class Canvas {
   constructor(link, act) {
     Object.assign(this, { link, act });
     this.#earlier.element.classList.add("earlier");
+    [this.#view.beside, this.#earlier.beside] = [this.#earlier, this.#view];
     const stage = h(
       "div.stage",
       { tabindex: 0, role: "application", "aria-label": "Graph. Arrow keys move between ops." },
@@ -85,79 +87,44 @@ export class Canvas {
     );
   }
 
-  #all(selector) {
-    return [...this.#view.sheet.querySelectorAll(selector)];
-  }
-
   #box(key) {
-    return this.#all(".box").find((box) => box.dataset.key === key);
+    return this.#view.all(".box").find((box) => box.dataset.key === key);
   }
 
   #group(key) {
-    return this.#all("[data-group]").find((item) => item.dataset.group === key);
+    return this.#view.all("[data-group]").find((item) => item.dataset.group === key);
   }
 
   get #selectedBox() {
     return this.#view.sheet.querySelector(".selected");
   }
 
+  /** Of those in the breadcrumbs. */
+  get #innermostFrame() {
+    return this.#way.map(([group]) => this.#group(group)).findLast((item) => item?.matches(".frame"));
+  }
+
   #redraw() {
     const { svg, before } = this.link.get("_picture");
-    const view = this.#view;
     this.#earlier.element.hidden = !before;
     this.#earlier.show(before);
-    this.#earlier.fit();
     if (svg !== this.#markup) {
-      const was = new Map(this.#all(".box").map((box) => [box.dataset.key, view.anchorOf(box)]));
-      const held = () => (this.#toggledGroup ? this.#group(this.#toggledGroup) : this.#selectedBox);
-      const anchoredAt = held() && view.anchorOf(held());
-      const wasAllInView = view.showsAll;
+      const anchor = () => (this.#toggledGroup ? this.#group(this.#toggledGroup) : this.#selectedBox);
+      const departure = new Departure(this.#view, anchor(), this.#innermostFrame);
       this.#markup = svg;
-      view.show(svg);
+      this.#view.show(svg);
       this.#select(false);
-      this.#settle(held(), anchoredAt, was, wasAllInView);
+      departure.arrive(anchor(), this.#innermostFrame, Boolean(this.#toggledGroup));
       this.#toggledGroup = null;
       this.#minimap.redraw();
-      this.#animate(was);
     }
+    this.#earlier.fit();
     this.#paint();
-  }
-
-  /** The selection stays where it was, or else as many boxes as can. A graph that was all in view is kept so. */
-  #settle(anchor, anchoredAt, was, wasAllInView) {
-    const view = this.#view;
-    const shiftOf = (item, target) => view.anchorOf(item).map((now, axis) => target[axis] - now);
-    const kept = this.#all(".box").filter((box) => was.has(box.dataset.key));
-    const shifts =
-      anchor && anchoredAt ? [shiftOf(anchor, anchoredAt)] : kept.map((box) => shiftOf(box, was.get(box.dataset.key)));
-    const [commonest] = [...Map.groupBy(shifts, (shift) => String(shift.map(Math.round))).values()].sort(
-      (a, b) => b.length - a.length,
-    );
-    if (commonest) view.place(view.x + commonest[0][0], view.y + commonest[0][1]);
-    const isHeld = view.isUserPlaced || (anchoredAt && !this.#toggledGroup);
-    const mostlyChanged = 2 * kept.length < Math.max(was.size, this.#all(".box").length);
-    if (!commonest || (!isHeld && (mostlyChanged || (wasAllInView && !view.showsAll)))) view.fit();
-    const worthSeeing = anchor ?? (view.isUserPlaced ? null : this.#all('[data-mark="finding"]')[0]);
-    if (worthSeeing) view.bringIntoView(worthSeeing);
-  }
-
-  #animate(was) {
-    if (!was.size || matchMedia("(prefers-reduced-motion: reduce)").matches) return;
-    const view = this.#view;
-    let hasMoved = false;
-    for (const box of this.#all(".box")) {
-      const [from, to] = [was.get(box.dataset.key), view.anchorOf(box)];
-      if (from && Math.hypot(from[0] - to[0], from[1] - to[1]) < 0.5) continue;
-      hasMoved = true;
-      const offset = from && `${(from[0] - to[0]) / view.scale}px ${(from[1] - to[1]) / view.scale}px`;
-      box.animate(from ? { translate: [offset, "0 0"] } : { opacity: [0, 1] }, MOVE_ANIMATION);
-    }
-    if (hasMoved) for (const edge of this.#all(".edge, .frame")) edge.animate({ opacity: [0, 0, 1] }, MOVE_ANIMATION);
   }
 
   #paint() {
     const { paints = {}, legend = [] } = this.link.get("_picture").overlays?.[this.link.get("overlay")] ?? {};
-    for (const box of this.#all(".box")) {
+    for (const box of this.#view.all(".box")) {
       const [tone, badge] = paints[box.dataset.key] ?? ["", ""];
       box.dataset.tone = tone;
       box.querySelector(".badge").textContent = badge;
@@ -178,10 +145,11 @@ export class Canvas {
   #highlight(box) {
     this.#selectedBox?.classList.remove("selected");
     box?.classList.add("selected");
-    const edges = this.#all(".edge");
+    const edges = this.#view.all(".edge");
     const reached = this.#reachedFrom(box?.dataset.key, edges);
     const isTracing = Boolean(box && this.#tracing);
-    for (const each of this.#all(".box")) each.classList.toggle("dimmed", isTracing && !reached.has(each.dataset.key));
+    for (const each of this.#view.all(".box"))
+      each.classList.toggle("dimmed", isTracing && !reached.has(each.dataset.key));
     for (const edge of edges) {
       const ends = [edge.dataset.from, edge.dataset.to];
       edge.classList.toggle("dimmed", isTracing && !ends.every((key) => reached.has(key)));
@@ -190,7 +158,7 @@ export class Canvas {
   }
 
   #reachedFrom(start, edges) {
-    const stubs = this.#all("[data-source]").map((stub) => [stub.dataset.source, stub.dataset.key]);
+    const stubs = this.#view.all("[data-source]").map((stub) => [stub.dataset.source, stub.dataset.key]);
     const pairs = [...edges.map((edge) => [edge.dataset.from, edge.dataset.to]), ...stubs];
     const [near, far] = this.#tracing === "producers" ? [1, 0] : [0, 1];
     const reached = new Set(this.#tracing ? [start] : []);
@@ -216,7 +184,11 @@ export class Canvas {
   #showWay(way) {
     this.#way = way;
     const crumb = (label, position) =>
-      h("button", { onclick: () => way[position] && this.#setOpen(way[position][0], false) }, label);
+      h(
+        label.length > SHORT_CRUMB ? "button.long" : "button",
+        { title: label, onclick: () => way[position] && this.#setOpen(way[position][0], false) },
+        label,
+      );
     fill(
       this.#crumbs,
       way.length > 0 && [crumb("top", 0), way.map(([, label], position) => ["›", crumb(label, position + 1)])],
@@ -252,23 +224,23 @@ export class Canvas {
   }
 
   #neighbour(box, key) {
-    if (!box) return this.#all(".box")[0];
+    if (!box) return this.#view.all(".box")[0];
     const { key: here } = box.dataset;
-    if (key === "ArrowUp") return this.#box(this.#all(".edge").find((edge) => edge.dataset.to === here)?.dataset.from);
+    if (key === "ArrowUp")
+      return this.#box(this.#view.all(".edge").find((edge) => edge.dataset.to === here)?.dataset.from);
     if (key === "ArrowDown")
-      return this.#box(this.#all(".edge").find((edge) => edge.dataset.from === here)?.dataset.to);
-    const boxes = this.#all(".box");
+      return this.#box(this.#view.all(".edge").find((edge) => edge.dataset.from === here)?.dataset.to);
+    const boxes = this.#view.all(".box");
     return boxes[boxes.indexOf(box) + (key === "ArrowLeft" ? -1 : 1)];
   }
 
   #onKey(event) {
     const box = this.#selectedBox;
-    const innermost = this.#way.findLast(([group]) => this.#group(group)?.matches(".frame"));
     const action = event.key.startsWith("Arrow")
       ? () => this.#moveTo(this.#neighbour(box, event.key))
       : {
           Enter: () => box && this.#activate(box, true),
-          Backspace: () => innermost && this.#setOpen(innermost[0], false),
+          Backspace: () => this.#innermostFrame && this.#setOpen(this.#innermostFrame.dataset.group, false),
           f: () => this.#view.fit(true),
           p: () => this.#trace("producers"),
           c: () => this.#trace("consumers"),

@@ -65,9 +65,7 @@ export function verifierPanel(link) {
       {},
       sign(status),
       h("b", {}, label),
-      status === "failed"
-        ? h("span.problem", {}, text)
-        : h("span.faint", {}, status === "passed" ? `ruled out: ${text}` : text),
+      h(status === "failed" ? "span.problem" : "span.faint", {}, text),
     );
   const stage = ({ stage: name, status, reason, checks }) => [
     h("h4", {}, sign(status), ` ${name}: ${status}`),

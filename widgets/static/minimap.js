@@ -41,7 +41,7 @@ export function minimap(viewport) {
       width: `${Math.max(width * shrink, 24)}px`,
       height: `${Math.max(height * shrink, 24)}px`,
     });
-    const boxes = [...viewport.sheet.querySelectorAll(".box")].map((box) =>
+    const boxes = viewport.all(".box").map((box) =>
       shape("rect", {
         transform: box.getAttribute("transform"),
         x: -origin.x,

@@ -13,6 +13,7 @@ export class Viewport {
   scale = 1;
   isUserPlaced = false;
   onMove = () => {};
+  beside; // another viewport, which is fitted to the same scale
   #watched;
   #fittedWidth;
 
@@ -41,6 +42,10 @@ export class Viewport {
     this.sheet.innerHTML = markup ?? "";
   }
 
+  all(selector) {
+    return [...this.sheet.querySelectorAll(selector)];
+  }
+
   get size() {
     return this.svg ? [this.svg.width.baseVal.value, this.svg.height.baseVal.value] : [1, 1];
   }
@@ -60,11 +65,16 @@ export class Viewport {
 
   /** An open group's label is its close button, so it slides along a frame that is wider than the view. */
   #keepLabelsInView() {
-    for (const frame of this.sheet.querySelectorAll(".frame")) {
+    for (const frame of this.all(".frame")) {
       const [outline, label] = frame.children;
       const room = outline.width.baseVal.value - 7 * label.textContent.length - 16;
       label.setAttribute("x", 8 + clamp(-this.positionOf(frame)[0] / this.scale, 0, Math.max(room, 0)));
     }
+  }
+
+  get #fittingScale() {
+    const [width, height] = this.size;
+    return Math.min(this.element.clientWidth / width, this.element.clientHeight / height);
   }
 
   /** Unless `whole` is asked for, a tall graph starts from its top at a size that can be read. */
@@ -72,11 +82,9 @@ export class Viewport {
     const [width, height] = this.size;
     const { clientWidth, clientHeight } = this.element;
     if (!clientWidth) return;
-    const scale = clamp(
-      Math.min(clientWidth / width, clientHeight / height),
-      whole ? 0.02 : SMALLEST_READABLE_SCALE,
-      1.1,
-    );
+    const shown = [this, this.beside].filter((each) => each?.element.clientWidth);
+    const fitting = Math.min(...shown.map((each) => each.#fittingScale));
+    const scale = clamp(fitting, whole ? 0.02 : SMALLEST_READABLE_SCALE, 1.1);
     this.isUserPlaced = whole;
     this.#fittedWidth = clientWidth;
     this.place((clientWidth - width * scale) / 2, Math.max((clientHeight - height * scale) / 2, 0), scale);
