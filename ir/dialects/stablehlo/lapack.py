@@ -1,4 +1,4 @@
-"""The `lapack_*_ffi` custom calls that jax emits on the CPU for `jnp.linalg`, through SciPy's LAPACK."""
+"""The custom calls that jax emits for `jnp.linalg`, through SciPy's LAPACK."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -34,7 +34,7 @@ class Call:
 
     @property
     def lower(self) -> bool:
-        return self.letter("uplo", "LU") == "L"
+        return bool(self.options["lower"]) if "lower" in self.options else self.letter("uplo", "LU") == "L"
 
 
 def _lu(call: Call, a: Array) -> Outputs:
@@ -120,25 +120,30 @@ _ROUTINES: dict[str, tuple[tuple[int, ...], Callable[..., Outputs]]] = {
     "sytrd hetrd": ((2,), lambda call, a: call.run(a, call.lower)),
     "gtsv": ((1, 1, 1, 2), _solve_tridiagonal),
 }
-_ITERATIVE = (_symmetric_eigenvectors, _svd, _eigenvectors, _schur)  # these may never end on what is not finite
+# These may never end on what is not finite.
+_ITERATIVE = ("syevd heevd", "gesdd", "gesvd", "geev", "gees")
+
+
+def _name(names: str, is_complex: bool) -> str:
+    return names.split()[-1 if is_complex else 0]
 
 
 def _run(
-    name: str, ranks: Sequence[int], routine: Callable[..., Outputs], machine: Machine, op: Op, inputs: list[Array]
+    names: str, ranks: Sequence[int], routine: Callable[..., Outputs], machine: Machine, op: Op, inputs: list[Array]
 ) -> list[Array]:
     """On the host and in f64, for each matrix of a batch. A result that was not asked for is zero."""
     require(len(inputs) == len(ranks), "", f"it takes {len(ranks)} operands")
     require(isinstance(op.operands[0].element, FloatType | ComplexType), "", "it takes floats or complex numbers")
     dtype = np.dtype(np.complex128 if isinstance(op.operands[0].element, ComplexType) else np.float64)
     arrays = [machine.backend.download(x).astype(dtype) for x in inputs]
-    batch, call = arrays[0].shape[: -ranks[0]], Call(name, dtype, op)
+    batch, call = arrays[0].shape[: -ranks[0]], Call(_name(names, dtype.kind == "c"), dtype, op)
     fit = (x.ndim == len(batch) + rank and x.shape[:-rank] == batch for x, rank in zip(arrays, ranks, strict=True))
     require(all(fit), "", f"its operands must have the ranks {list(ranks)}, after the same batch dimensions")
     results = [_zeros(machine, value.tensor.static_shape, value.element) for value in op.results]
     enforce("loop_iterations", int(np.prod(batch)), "running LAPACK once for each matrix")
     for position in np.ndindex(*batch) if all(x.size for x in arrays) else ():
         operands = [x[position] for x in arrays]
-        if routine in _ITERATIVE and not np.isfinite(operands[0]).all():
+        if names in _ITERATIVE and not np.isfinite(operands[0]).all():
             outputs = [np.nan if x.dtype.kind in "fc" else 1 for x in results]
         else:
             outputs = list(_attempt(routine, call, operands))
@@ -168,9 +173,60 @@ def _attempt(routine: Callable[..., Outputs], call: Call, operands: Sequence[Arr
         raise RunError(f"LAPACK refuses its operands: {error}") from None
 
 
+def _target(names: str, routine: Callable[..., Outputs] | None = None) -> Target:
+    ranks, usual = _ROUTINES[names]
+    return partial(_run, names, ranks, routine or usual)
+
+
+def _permutations(pivots: np.ndarray, length: int) -> np.ndarray:
+    """Where the rows end up, after each in turn has been swapped with its pivot."""
+    require(pivots.ndim > 0 and pivots.shape[-1] <= length, "", "it needs at most one pivot for each row")
+    require(((pivots >= 0) & (pivots < length)).all(), "", f"its pivots must lie in [0, {length})")
+    rows = np.broadcast_to(np.arange(length), (*pivots.shape[:-1], length)).copy()
+    for row in range(pivots.shape[-1]):
+        pair = np.stack([np.full(pivots.shape[:-1], row), pivots[..., row]], axis=-1)
+        np.put_along_axis(rows, pair, np.take_along_axis(rows, pair[..., ::-1], -1), -1)
+    return rows
+
+
+def _pivots_to_permutation(machine: Machine, op: Op, inputs: list[Array]) -> list[Array]:
+    require(len(inputs) == len(op.results) == 1 and op.results[0].rank, "", "it takes pivots and gives a permutation")
+    machine.check_size(shape := op.results[0].tensor.static_shape)
+    return [machine.backend.upload(_permutations(machine.backend.download(inputs[0]).astype(np.int64), shape[-1]))]
+
+
+def _lu_with_permutation(call: Call, a: Array) -> Outputs:
+    factors, pivots, _ = call.run(a)
+    return factors, pivots, _permutations(pivots, len(a))
+
+
+def _gpu_eigenvectors(call: Call, a: Array) -> Outputs:
+    values, vectors, info = call.run(a, True, call.lower)
+    return vectors, values, info
+
+
+def _tpu_eigenvectors(call: Call, a: Array) -> Outputs:
+    """Its configuration is a list that begins with whether to read the lower triangle."""
+    values, vectors, _ = call.run(a, True, str(call.options.get("backend_config")).startswith("1"))
+    return vectors, values
+
+
+def _jacobi_svd(call: Call, a: Array) -> Outputs:
+    """It gives V where LAPACK gives its adjoint."""
+    left, values, right, info = call.run(a, True, call.options.get("full_matrices", True))
+    return a, values, left, right.conj().T, info
+
+
 LAPACK: dict[str, Target] = {
-    f"lapack_{letter}{name}_ffi": partial(_run, name, *routine)
-    for names, routine in _ROUTINES.items()
-    for letters, name in (("sd", names.split()[0]), ("cz", names.split()[-1]))
-    for letter in letters
+    **{f"lapack_{kind}{_name(names, kind in 'cz')}_ffi": _target(names) for names in _ROUTINES for kind in "sdcz"},
+    # On NVIDIA GPUs.
+    **{f"cusolver_{_name(names, False)}_ffi": _target(names) for names in ("getrf", "potrf", "geqrf", "orgqr ungqr")},
+    "cusolver_syevd_ffi": _target("syevd heevd", _gpu_eigenvectors),
+    "cusolver_gesvdj_ffi": _target("gesdd", _jacobi_svd),
+    "cu_lu_pivots_to_permutation": _pivots_to_permutation,
+    # On TPUs.
+    "LuDecomposition": _target("getrf", _lu_with_permutation),
+    "Qr": _target("geqrf"),
+    "ProductOfElementaryHouseholderReflectors": _target("orgqr ungqr"),
+    "Eigh": _target("syevd heevd", _tpu_eigenvectors),
 }

@@ -1,4 +1,4 @@
-"""LAPACK calls, callbacks and trees of inputs, as jax emits them on the CPU."""
+"""LAPACK calls, callbacks and trees of inputs, as jax emits them."""
 
 import functools
 
@@ -49,6 +49,25 @@ def from_jax(name, kind):
 def test_linear_algebra_agrees_with_jax(run, name, kind):
     module, a, expected = from_jax(name, kind)
     for got, wanted in zip(run(module, a), expected, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-4, strict=True)
+
+
+@functools.cache
+def for_accelerators():
+    jax, a = outside.package("jax"), PARTS[0] + 1j * PARTS[1]
+    linalg = jax.numpy.linalg
+
+    @jax.jit
+    def function(a):
+        return linalg.inv(a), linalg.qr(a), linalg.eigvalsh(a), linalg.cholesky(a @ a.mT.conj()), linalg.pinv(a[0, :3])
+
+    return function.trace(a), a, jax.tree.leaves(function(a))
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_what_is_lowered_for_an_accelerator_agrees_with_jax_on_the_cpu(run, platform):
+    traced, a, expected = for_accelerators()
+    for got, wanted in zip(run(irlens.load(traced.lower(lowering_platforms=(platform,))), a), expected, strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-4, strict=True)
 
 
