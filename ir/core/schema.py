@@ -74,6 +74,9 @@ class OpSchema:
     has_properties: ClassVar[bool] = True  # whether generic form puts its own attributes in `<{...}>`
     isolated: ClassVar[bool] = False  # whether its regions are barred from using values from outside
 
+    def __init_subclass__(cls) -> None:
+        inspect.get_annotations(cls)  # Python 3.14 would put it off, and some codecs register themselves when made
+
     def __init__(self, op: Op) -> None:
         self.op = op
         fields, members = fields_of(type(self)), self.__dict__
