@@ -22,7 +22,7 @@ def cause_and_remedy(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[st
         case "underflow" if suspect.is_in_operands:
             return _operand_underflow(record, format)
         case "underflow":
-            return _underflow(record, format)
+            return _underflow(record, format, setup.numerics.flush_subnormals)
         case "invalid operation":
             return _invalid(record)
         case "cancellation":
@@ -83,13 +83,14 @@ def _overflow(record: Record, format: FloatFormat) -> tuple[str, str]:
     return f"{where}: {reach}, and {largest}.", f"Compute it in {_wider(format)}, or scale its operands down first."
 
 
-def _underflow(record: Record, format: FloatFormat) -> tuple[str, str]:
+def _underflow(record: Record, format: FloatFormat, flushes: bool) -> tuple[str, str]:
     counts = record.census
     losses = [f"{_share(counts.underflow, counts.size)} elements become zero"] if counts.underflow else []
     losses += [f"{_share(counts.subnormal, counts.size)} are subnormal, with few bits left"] if counts.subnormal else []
-    limits = (
-        f"The exact values go down to {number(counts.least)}, and the smallest {format} is {number(format.smallest)}"
-    )
+    smallest = f"the smallest {format} is {number(format.smallest)}"
+    if flushes:
+        smallest = f"all below {number(format.smallest_normal)} are flushed"
+    limits = f"The exact values go down to {number(counts.least)}, and {smallest}"
     is_exponential = record.view is not None and record.view.function is functions.exp
     remedy = f"Scale the values up, or use {_wider(format)}."
     if is_exponential:

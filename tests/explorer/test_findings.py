@@ -225,3 +225,8 @@ def test_operands_that_precision_flushes_to_zero_are_an_underflow(backend):
     (finding,) = irlens.analyze(module, x, precision=irlens.Scaled("f8E4M3FN", "none"), backend=backend).findings
     assert (finding.kind, finding.effect) == ("underflow", pytest.approx(1))
     assert irlens.analyze(module, x, precision=irlens.Scaled("f8E4M3FN"), backend=backend).findings == []
+
+
+def test_where_subnormals_are_flushed_the_limit_is_the_smallest_normal_value():
+    module, numerics = program("tensor<2xf16>", "%y = arith.mulf %x, %x : T"), irlens.Numerics(flush_subnormals=True)
+    assert "below 6.1e-5 are flushed" in str(irlens.analyze(module, [3e-3, 4e-3], numerics=numerics).findings[0])
