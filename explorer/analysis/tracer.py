@@ -61,7 +61,8 @@ class Tracer(Lockstep):
 
         view, operands = evaluation.view, evaluation.operands
         if view is not None and view.lanewise and not (view.moves_data or view.control_flow):
-            operands = list(map(kept, map(lanes.with_row, operands, view.op.operands)))
+            is_alike = (lanes.dims_of(value) in ((), lanes.dims_of(evaluation.value)) for value in view.op.operands)
+            operands = list(map(kept, map(lanes.with_row, operands, view.op.operands))) if all(is_alike) else []
         counted = replace(
             sample, actual=kept(sample.actual), exact=kept(sample.exact), reference=kept(sample.reference)
         )

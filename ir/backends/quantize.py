@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..boundary import public
+from ..foreign_arrays import on_host
 from ..numerics import FloatFormat, Numerics, find_format, rounding
 from .cpu import NumPyBackend
 
@@ -11,7 +12,7 @@ from .cpu import NumPyBackend
 @public
 def quantize(x: ArrayLike, format: str | FloatFormat, numerics: Numerics | None = None) -> np.ndarray:
     """`x`'s values rounded to `format`, in `x`'s dtype (f64 for integers)."""
-    array, numerics, rounded = np.asarray(x), numerics or Numerics(), None
+    array, numerics, rounded = np.asarray(on_host(x)), numerics or Numerics(), None
     if numerics.rounding != "stochastic":
         rounded = NumPyBackend().round_in_kernel(array, find_format(format), numerics, None, array.dtype)
     return rounding.quantize(array, format, numerics) if rounded is None else np.asarray(rounded)

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from functools import reduce
 
 from ..core.ops import Region, Value
-from ..core.types import TensorType, TupleType
+from ..core.types import Shape, TensorType, TupleType
 from ..errors import RunError
 from ..numerics import Array
 from .machine import Machine
@@ -45,8 +45,12 @@ def in_a_row(length: int | None, active: Array | None) -> Iterator[None]:
         _active.reset(active_token)
 
 
+def dims_of(value: Value) -> Shape:
+    return value.type.dims or () if isinstance(value.type, TensorType) else ()
+
+
 def rank_of(value: Value) -> int:
-    return len(value.type.dims or ()) if isinstance(value.type, TensorType) else 0
+    return len(dims_of(value))
 
 
 def varies(x: Array, value: Value) -> bool:

@@ -95,9 +95,11 @@ class Bodies:
             return self._evaluate(view, [lanes.with_row(x, value) for x, value in _paired(operands, op)])
         if op.operands[view.moved_operands]:
             return self._moved(view, operands)
-        if view.keeps_last_axes and not captures_lanes and max(map(self._layout, op.blocks)) is Layout.BROADCAST:
+        # Its body runs on lanes that are switched off too, so it must be one that always ends.
+        if view.keeps_last_axes and not captures_lanes and _has_plain_bodies(op):
             spread = [self._in_full(x, value) if lanes.rank_of(value) else x for x, value in _paired(operands, op)]
-            return self._evaluate(view, spread)
+            with self._alone():
+                return self._evaluate(view, spread)
         return self._one_by_one(lambda lane: self._on_lane(view, operands, lane))
 
     def _evaluate(self, view: OpView, operands: Sequence[Array]) -> list[Array]:
@@ -198,6 +200,10 @@ def _is_number(value: Value) -> bool:
     is_plain = isinstance(element, IntType | FloatType | ComplexType)
     is_per_tensor = isinstance(element, QuantType) and element.axis is None
     return (is_plain or is_per_tensor) and (not isinstance(value.type, TensorType) or value.type.is_static)
+
+
+def _has_plain_bodies(op: Op) -> bool:
+    return is_pure(op) and not any(inner.regions for block in op.blocks for inner in block.ops)
 
 
 def _is_elementwise(op: Op) -> bool:

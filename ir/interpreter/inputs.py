@@ -1,6 +1,5 @@
 """What a user passes in, as arrays of a function's argument types."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from ..core.shapes import shapes_agree
 from ..core.types import ComplexType, FloatType, IntType, QuantType, TensorType, TupleType, Type, element_of, joined
 from ..dialects.stablehlo.collectives.tokens import TOKEN, TOKEN_TYPE
 from ..errors import RunError, unknown_name
+from ..foreign_arrays import on_host
 from ..kernels.arithmetic import Arithmetic
 from ..kernels.conversions import convert
 from ..limits import enforce
@@ -100,23 +100,11 @@ def _bound(given: Any, type: Type, what: str) -> Any:
     return _integers(array, element, got)
 
 
-def _on_host(given: Any) -> Any:
-    """Told by what it can do, so that none of these libraries has to be imported."""
-    if isinstance(given, list | tuple) and given and not isinstance(given[0], int | float):
-        return list(map(_on_host, given))
-    if str(getattr(given, "dtype", "")).startswith("key<"):  # jax.random.key
-        return sys.modules["jax"].random.key_data(given)
-    if hasattr(given, "detach"):  # PyTorch
-        is_narrow = given.is_floating_point() and given.element_size() < 4
-        return (given.cpu().double() if is_narrow else given).to_dense().numpy(force=True)
-    return given.get() if hasattr(given, "device") and hasattr(given, "get") else given  # CuPy
-
-
 def _as_array(given: Any, what: str) -> np.ndarray:
     if np.ma.is_masked(given):
         raise RunError(f"{what} got a masked array; say what the masked elements hold, with `.filled(value)`")
     try:
-        array = np.asarray(_on_host(given))
+        array = np.asarray(on_host(given))
     except ValueError:
         raise RunError(f"{what} got lists of different lengths, which make no array") from None
     except (TypeError, RuntimeError) as error:

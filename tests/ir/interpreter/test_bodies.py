@@ -33,6 +33,9 @@ def scalar_functions(jax):
         "an update": lambda x: lax.dynamic_update_slice(table, jnp.stack([x, -x]), [x.astype(int)])[4],
         "rearrangements": rearranged,
         "branches that give tensors": lambda x: lax.cond(x > 4, lambda: x + table, lambda: jnp.asarray(table)).sum(),
+        "a long search in a branch": lambda x: lax.cond(
+            x > 4, lambda: jnp.argmin(abs(jnp.arange(37) - x)) + x, lambda: x
+        ),
         "a dot": lambda x: (x * table) @ table,
     }
 
@@ -52,7 +55,7 @@ def mapped(jax, function):
     [
         *("a loop", "a loop that would never end in the other branch", "a loop over a table"),
         *("a loop that carries a tensor", "a look-up", "an update", "rearrangements", "branches that give tensors"),
-        "a dot",
+        *("a long search in a branch", "a dot"),
     ],
 )
 def test_a_body_gives_what_jax_gives_for_each_element(run, backend, name):
@@ -62,6 +65,7 @@ def test_a_body_gives_what_jax_gives_for_each_element(run, backend, name):
     with irlens.limits(loop_iterations=X.size if name == "a dot" else 40):
         np.testing.assert_allclose(run(module, X)[0], expected, rtol=1e-6)
         assert irlens.analyze(module, X, backend=backend).output_error < 1e-6
+        assert irlens.analyze(module, X, precision="f64", backend=backend).output_error < 1e-12
 
 
 def test_a_reduction_whose_body_loops(run):

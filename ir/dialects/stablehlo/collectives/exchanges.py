@@ -123,12 +123,13 @@ class CollectiveBroadcast(GroupCollective):
         return self.exchange(machine, group, operands, from_roots)
 
 
-def check_pairs(table: IdTable) -> None:
+def check_pairs(table: IdTable, labels: Sequence[str] = ("",) * 4) -> None:
     """The constraints on `source_target_pairs`."""
-    require(table.group_size in (None, 2), "C1", "source_target_pairs must have two columns")
-    require(is_unique([source for source, _ in table.rows]), "C2", "a source must not occur twice")
-    require(is_unique([target for _, target in table.rows]), "C3", "a target must not occur twice")
-    require(all(min(pair) >= 0 for pair in table.rows), "C4", "source_target_pairs must hold no negative id")
+    columns, sources, targets, in_range = labels
+    require(table.group_size in (None, 2), columns, "source_target_pairs must have two columns")
+    require(is_unique([source for source, _ in table.rows]), sources, "a source must not occur twice")
+    require(is_unique([target for _, target in table.rows]), targets, "a target must not occur twice")
+    require(all(min(pair) >= 0 for pair in table.rows), in_range, "source_target_pairs must hold no negative id")
 
 
 @stablehlo.op("collective_permute")
@@ -139,7 +140,7 @@ class CollectivePermute(Collective):
 
     def infer(self) -> Type:
         self.check_operands(only_one=True)
-        check_pairs(IdTable.of(self.source_target_pairs, "I2"))
+        check_pairs(IdTable.of(self.source_target_pairs, "I2"), ("C1", "C2", "C3", "C4"))
         return self.operands[0].tensor
 
     def evaluate(self, machine: Machine, operands: list[Array]) -> Array:

@@ -160,7 +160,7 @@ def test_probe_and_print(run, capsys):
 def sharded_programs(jax):
     """Each with its function and what that computes, for an 8×4 input on a 2×2 mesh."""
     lax, spec = jax.lax, jax.sharding.PartitionSpec
-    mesh = jax.sharding.AbstractMesh((2, 2), ("a", "b"))
+    mesh = jax.sharding.AbstractMesh((2, 2), ("a", "b"), axis_types=(jax.sharding.AxisType.Auto,) * 2)
 
     def mapped(function, inputs, outputs, **options):
         return jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=outputs, **options)
