@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ...ir.boundary import public
 from ...ir.core.types import FloatType
 from ...ir.errors import Error, unknown_name
+from ...ir.foreign_arrays import on_host
 from ...ir.kernels.sums import Sum
 from ...ir.numerics import FORMATS, FloatFormat, Numerics, find_format, format_of_dtype
 from ..answering import AnsweringWidget
@@ -172,7 +173,7 @@ class Accumulator(_OneFormatWidget):
 
 def _real_array(x: ArrayLike, function: str) -> np.ndarray:
     try:
-        array = np.asarray(x)
+        array = np.asarray(on_host(x))
     except (TypeError, ValueError) as error:
         raise Error(f"{function} takes an array of real numbers: {error}") from None
     if array.dtype.kind not in "biu" and format_of_dtype(array.dtype) is None:
