@@ -143,10 +143,10 @@ def _of_tosa(view: OpView) -> Product | None:
 
 def _of_onnx(view: OpView) -> Product | None:
     op, ranks = view.op, [operand.rank for operand in view.op.operands[:2]]
+    if isinstance(view, onnx_windows.ConvTranspose):
+        return _convolution(op, 1, 0, {1: 1}) if view.group == 1 else None
     if isinstance(view, onnx_windows.Conv):
         return _convolution(op, 1, 1, {0: 1})
-    if isinstance(view, onnx_windows.ConvTranspose) and view.group == 1:
-        return _convolution(op, 1, 0, {1: 1})
     if isinstance(view, onnx_products.Einsum) and len(op.operands) == 2:
         return _contraction(op, *view.labels(ranks))
     if not isinstance(view, onnx_products.MatMul | onnx_products.Gemm):
