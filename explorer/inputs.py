@@ -23,6 +23,7 @@ from ..ir.core.types import (
     i64,
     tensor,
 )
+from ..ir.dialects.stablehlo.collectives.tokens import TOKEN, TOKEN_TYPE
 from ..ir.errors import Error, unknown_name
 from ..ir.limits import enforce
 from ..ir.numerics import FloatFormat, Numerics, to_storage
@@ -82,6 +83,8 @@ def stored(values: np.ndarray | Sequence[float], format: FloatFormat) -> np.ndar
 
 
 def _seeded(type: Type, preset: str, generator: np.random.Generator, what: str) -> Any:
+    if type == TOKEN_TYPE:
+        return TOKEN
     if isinstance(type, TupleType):
         return tuple(_seeded(member, preset, generator, what) for member in type.members)
     element = element_of(type)

@@ -11,6 +11,7 @@ import numpy as np
 from ...ir.core.attributes import Attribute, DenseArray, Dictionary, Elements, FloatAttr, IntAttr
 from ...ir.core.module import Module
 from ...ir.core.types import ComplexType, FloatType, IntType, QuantType, ShapedType, TupleType, Type, element_of
+from ...ir.dialects.stablehlo.collectives.tokens import TOKEN_TYPE
 from ...ir.numerics import FloatFormat, decode, encode
 from ..inputs import random_floats, special_values, stored
 
@@ -44,7 +45,8 @@ class Inputs:
     def elements(self) -> list[Type]:
         def flat(types: Sequence[Type]) -> Iterator[Type]:
             for type in types:
-                yield from flat(type.members) if isinstance(type, TupleType) else [element_of(type)]
+                members = _members(type)
+                yield from [element_of(type)] if members is None else flat(members)
 
         return list(flat(self.types))
 
@@ -53,7 +55,8 @@ class Inputs:
         remaining = iter(self.arrays)
 
         def nested(type: Type) -> Any:
-            return tuple(map(nested, type.members)) if isinstance(type, TupleType) else next(remaining)
+            members = _members(type)
+            return next(remaining) if members is None else tuple(map(nested, members))
 
         return list(map(nested, self.types))
 
@@ -61,6 +64,11 @@ class Inputs:
         """`change` is given each array's position, the array, and its element type."""
         arrays = map(change, range(len(self.arrays)), self.arrays, self.elements)
         return replace(self, description=description, arrays=tuple(arrays))
+
+
+def _members(type: Type) -> Sequence[Type] | None:
+    """None for an array. A token runs as an empty tuple."""
+    return type.members if isinstance(type, TupleType) else () if type == TOKEN_TYPE else None
 
 
 @dataclass(frozen=True)

@@ -282,3 +282,17 @@ def test_rounding_twice_is_not_identical_to_rounding_once():
 def test_a_constant_that_is_gone_is_not_blamed():
     seven = "%a = arith.constant dense<49.0> : T\n%c = math.sqrt %a : T\n%0 = arith.divf %x, %c : T"
     assert check(programs(F32, seven, TIMES_A_TENTH)).first_divergence.op.name == "arith.divf"
+
+
+def test_a_token_among_the_arguments_needs_no_input(tmp_path):
+    text = """func.func @main(%t: !stablehlo.token, %x: tensor<4xf32>) -> (!stablehlo.token, tensor<4xf32>) {
+      %0 = stablehlo.abs %x : tensor<4xf32>
+      return %t, %0 : !stablehlo.token, tensor<4xf32>
+    }"""
+    before, after = irlens.parse(text), irlens.parse(text.replace("abs", "negate"))
+    assert check([before, irlens.parse(text)]).verdicts == ["identical"]
+    saved = check([before, after]).first_divergence.save(tmp_path)
+    (x,) = np.load(saved / "inputs.npz").values()
+    assert irlens.run(irlens.load(saved / "after.mlir"), x)[-1].min() == -1
+    assert irlens.analyze(before).findings == []
+    assert irlens.tune(before, formats=["f16"], progress=False).precision == {"%0": "f16"}
