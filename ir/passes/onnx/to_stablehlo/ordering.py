@@ -84,10 +84,10 @@ def lower_cumulative_sum(op: CumSum, build: RuleBuilder) -> Outcome:
 
     if not (given := informed(op, build).ints_of(op.axis)):
         return computed("axes")
-    axis = axis_in(op.x.rank, given[0])
-    zero = filled(build, 0, op.x.element, without(sizes_of(build, op.x), [axis]))
+    axis, sizes = axis_in(op.x.rank, given[0]), sizes_of(build, op.x)
+    zero = filled(build, 0, op.x.element, without(sizes, [axis]))
     body = build.region([zero.type] * 2, stablehlo.Return, step)
     scan = build.op(
         Scan, [op.x], [zero], body=body, dimension=axis, is_reverse=bool(op.reverse), resultSegmentSizes=(1, 1)
     )
-    return scan.results[0]
+    return reshaped(build, scan.results[0], sizes)  # a scan of no steps cannot tell its other sizes

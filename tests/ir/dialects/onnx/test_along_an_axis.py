@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import irlens
-from support.onnx_models import assert_matches, by_runtime, model, normal
+from support.onnx_models import assert_matches, by_runtime, every_form, model, normal
 
 
 def cumulative_sum(element, attributes=""):
@@ -30,6 +30,11 @@ def test_a_cumulative_sum_heeds_the_accumulator(run, accumulate, last):
 def test_an_exclusive_sum_is_not_touched_by_its_own_term(run):
     module = cumulative_sum("float", "<exclusive = 1, reverse = 1>")
     assert run(module, [np.inf, 1e30, 1])[0].tolist() == [np.float32(1e30), 1, 0]
+
+
+def test_a_sum_along_an_empty_axis_keeps_the_other_sizes(run):
+    for module in every_form(model("(float[n, m] x) => (y) <int64 axis = {1}> { y = CumSum(x, axis) }")):
+        assert run(module, normal(2, 0))[0].shape == (2, 0)
 
 
 def test_hardmax_before_opset_13_flattens(run):
