@@ -22,17 +22,10 @@ def expected():
     return lambda inputs: session.run(None, inputs)[0]
 
 
-def assert_close(got, expected, inputs):
-    """At some of the padding f32 itself is off by 5e-5, in ONNX Runtime too, so another CPU needs room there."""
-    is_token = inputs["attention_mask"] == 1
-    np.testing.assert_allclose(got[is_token], expected[is_token], rtol=0, atol=1e-4)
-    np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-4)
-
-
 def test_it_matches_as_imported(run, module, expected):
     inputs = minilm.batch()
     assert not inputs["attention_mask"].all()
-    assert_close(run(module, inputs)[0], expected(inputs), inputs)
+    np.testing.assert_allclose(run(module, inputs)[0], expected(inputs), rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize("first", [[], ["infer-shapes{inputs=2x16,2x16,2x16}", "fold-onnx"]], ids=["dynamic", "static"])
@@ -40,7 +33,7 @@ def test_it_matches_at_every_step(module, expected, first):
     inputs, timeline = minilm.batch(minilm.SENTENCES[:2], 16), irlens.pipeline(module, [*first, *LOWER])
     for step in timeline:
         assert irlens.verify(step.module) == []
-        assert_close(irlens.run(step.module, inputs)[0], expected(inputs), inputs)
+        np.testing.assert_allclose(irlens.run(step.module, inputs)[0], expected(inputs), rtol=0, atol=1e-4)
     result = timeline[-1].module
     assert {op.dialect for op in result.walk()} == {"func", "stablehlo", "chlo"}
     without_weights = irlens.to_text(result).partition("{-#")[0]
