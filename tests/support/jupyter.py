@@ -128,6 +128,8 @@ class Notebook:
         self.command("notebook:run-cell")
         widget = self.page.locator(".irlens")
         widget.wait_for()
+        # A graph is fitted in the frame after it appears.
+        self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
         return widget
 
     def run_all(self):
