@@ -22,6 +22,7 @@ from .scene import Arrow, Scene
 CLEARANCE = (6, 0.25)  # of an edge from a box. Graphviz gives up on boxes that are within twice this of each other.
 MOST_OBSTACLES = 120  # routing takes time in the cube of their number
 _DETOUR = 40
+_LONGEST_SWING = 200
 _UNSEEN_OVERLAP = 2
 _LABEL_SHARES = (0.5, 0.35, 0.65, 0.2, 0.8)  # of the way along its edge
 # The weights of a cubic Bézier segment's four points, at places along it.
@@ -49,7 +50,7 @@ def _shape(arrow: Arrow, boxes: Mapping[str, Rectangle]) -> tuple[int, ...]:
 def routed(
     scene: Scene, boxes: dict[str, Rectangle], frames: dict[str, Rectangle], known: Sequence[Routes]
 ) -> Layout | None:
-    """None if some edge cannot be led clear of the boxes."""
+    """None if some edge cannot be led neatly clear of the boxes."""
     solid = _insides(boxes.values())
 
     def is_clear(curve: Curve) -> bool:
@@ -61,7 +62,8 @@ def routed(
 
     found = {position: curve for position, arrow in enumerate(scene.arrows) if (curve := reused(arrow))}
     missing = {position: arrow for position, arrow in enumerate(scene.arrows) if position not in found}
-    found |= {position: curve for position, curve in _around_the_boxes(missing, boxes).items() if is_clear(curve)}
+    new = _around_the_boxes(missing, boxes)
+    found |= {position: curve for position, curve in new.items() if is_clear(curve) and not _swings_out(curve)}
     if len(found) < len(scene.arrows):
         return None
     curves = [found[position] for position in range(len(found))]
@@ -92,6 +94,13 @@ def _around_the_boxes(arrows: Mapping[int, Arrow], boxes: Mapping[str, Rectangle
     for position, arrow in arrows.items():
         graph.edge(str(near.index(arrow.source)), str(near.index(arrow.target)), id=str(position), arrowsize="0.55")
     return curves_of(run_graphviz(graph.source, "nop"), top=0)
+
+
+def _swings_out(curve: Curve) -> bool:
+    """Graphviz's spline now and then overshoots a corner by far."""
+    points = _along(curve)
+    length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+    return bool(length > np.abs(points[-1] - points[0]).sum() + _LONGEST_SWING)
 
 
 def _label_spot(curve: Curve, text: str, taken: Sequence[Rectangle], edges: np.ndarray) -> Point:

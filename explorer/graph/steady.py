@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import astuple, replace
+from math import dist
 
 from .layout import Layout, Point, Rectangle, around, lay_out
 from .routing import CLEARANCE, Routes, routed, routes_of
 from .scene import Box, Scene
 
-MOST_STRETCH = 1.5  # beyond this, the gaps that removed ops leave are worse than a fresh start
+MOST_STRETCH = 1.3  # of the edges, beyond which gaps and detours are worse than a fresh start
 ROW_HEIGHT = 55
 GAP = 2 * CLEARANCE[0] + 2
 
@@ -38,11 +39,14 @@ class SteadyLayout:
             return None
         boxes = _placed(scene, fresh, places)
         frames = {key: _refitted(frame, fresh.boxes, boxes) for key, frame in fresh.frames.items()}
-        was, now = around(fresh.boxes.values()), around(boxes.values())
-        is_compact = now.width <= MOST_STRETCH * was.width + 100 and now.height <= MOST_STRETCH * was.height
+        is_compact = _length(scene, boxes) <= MOST_STRETCH * _length(scene, fresh.boxes) + 2 * ROW_HEIGHT
         if not is_compact or _framed(boxes, frames) != _framed(fresh.boxes, fresh.frames):
             return None
         return routed(scene, boxes, frames, [self._routes, routes_of(scene, fresh)])
+
+
+def _length(scene: Scene, boxes: Mapping[str, Rectangle]) -> float:
+    return sum(dist(boxes[arrow.source].centre, boxes[arrow.target].centre) for arrow in scene.arrows)
 
 
 def _placed(scene: Scene, fresh: Layout, places: Mapping[str, Point]) -> dict[str, Rectangle]:
