@@ -11,9 +11,9 @@ from ...ir.errors import Error
 from ...ir.interpreter.plan import Step
 from ...ir.kernels.statistics import deviation
 from ...ir.numerics import Array
-from .lockstep import Twin
 from .records import Sample, Site, site_of
 from .setup import Setup
+from .twins import Twin
 
 # From `xp`, the value in the f64 run, and what the real run made of it: the value to go on with.
 Damage = Callable[[Any, Array, Sample], Array]

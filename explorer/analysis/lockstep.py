@@ -3,8 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from ...ir.backends import Backend
 from ...ir.backends.layout import bytes_behind
@@ -12,66 +11,19 @@ from ...ir.core.module import Module
 from ...ir.core.ops import Block, Op, Value
 from ...ir.core.types import ComplexType, FloatType
 from ...ir.dialects.base import OpView
+from ...ir.dialects.lanes import where_active
 from ...ir.dialects.machine import Shared, T
-from ...ir.errors import Error, RunError
+from ...ir.errors import Error
 from ...ir.interpreter import Event, Interpreter
 from ...ir.interpreter.emulator import Emulator
 from ...ir.interpreter.plan import Step
 from ...ir.interpreter.precision import Precision
 from ...ir.kernels.sums import Sum, accumulator_of
-from ...ir.numerics import F64, Array, FloatFormat, Numerics, find_format
+from ...ir.numerics import Array, FloatFormat, Numerics, find_format
 from .records import Flushed, Sample
+from .twins import Forerunner, OneOp, Twin
 
-_WIDE = ("f8", "c16")
 _Noted: TypeAlias = tuple[tuple[Op, ...], Sum, FloatFormat]  # a sum, with the ops that it ran in and its accumulator
-
-
-class Twin(Interpreter):
-    """Computes in f64. A program's checks are about its declared types, so they are left out.
-
-    Arguments and constants stay in f32, also when they are moved, until an op computes with them: f64 copies of all the
-    weights would take twice their memory.
-    """
-
-    def __init__(self, module: Module, backend: Backend, seed: int) -> None:
-        super().__init__(module, backend, Numerics(seed=seed))  # a program's random numbers must be the same
-        self.override = F64
-
-    def evaluate(self, step: Step) -> list[Array]:
-        return super().evaluate(step) if step.op.results else []
-
-    def only_moves(self, view: OpView, operands: Sequence[Array]) -> bool:
-        has_wide_operand = any(x.dtype in _WIDE for x in operands if hasattr(x, "dtype"))
-        return view.moves_data and self.override is F64 and not view.op.regions and not has_wide_operand
-
-    def widened(self, x: Array) -> Array:
-        kind = x.dtype.kind if hasattr(x, "dtype") else ""
-        return x.astype("f8" if kind == "f" else "c16", copy=False) if kind in ("f", "c") else x
-
-
-class _Forerunner(Twin):
-    """Tells `announce` what each process computes."""
-
-    def __init__(
-        self, module: Module, backend: Backend, seed: int, announce: Callable[[int, Event], None], id: int = 0
-    ) -> None:
-        super().__init__(module, backend, seed)
-        self._announce, self.observer = announce, partial(announce, id)
-
-    def new_replica(self, id: int) -> Interpreter:
-        return _Forerunner(self.module, self.backend, self.numerics.seed, self._announce, id)
-
-
-class _OneOp(Twin):
-    """Repeats one op in f64. For a collective, it is given the `shares` that the processes really brought."""
-
-    shares: list[Any] | None = None
-
-    def meet(self, group: Sequence[int], purpose: Hashable, share: T, combine: Callable[[list[T]], Shared]) -> Shared:
-        if self.shares is None:
-            raise RunError("the other processes have gone on")
-        shares: list[Any] = [list(map(self.widened, each)) for each in self.shares]
-        return combine(shares)
 
 
 @dataclass(frozen=True)
@@ -95,8 +47,8 @@ class Lockstep(Emulator):
 
     def __init__(self, module: Module, backend: Backend, numerics: Numerics, precision: Precision, budget: int) -> None:
         super().__init__(module, backend, numerics, precision)
-        self._twin = _Forerunner(module, backend, numerics.seed, self._set_aside)
-        self._exact = _OneOp(module, backend, numerics.seed)
+        self._twin = Forerunner(module, backend, numerics.seed, self._set_aside)
+        self._exact = OneOp(module, backend, numerics.seed)
         self._budget = self._room = budget
         self._waiting: dict[tuple[int, ...], deque[Sequence[Array]]] | None = None
         self._twin_arguments: Sequence[Array] | None = None
@@ -200,8 +152,9 @@ class Lockstep(Emulator):
 
     def _in_format(self, value: Value, x: Array, chosen: FloatFormat | None) -> Array:
         narrowed = super()._in_format(value, x, chosen)
-        if isinstance(value.element, FloatType) and value in self.values:
-            self._note_flushed(x, narrowed, chosen or value.element.format)
+        if narrowed is not x and isinstance(value.element, FloatType) and value in self.values:
+            before, after = (where_active(each != 0, value) for each in (x, narrowed))
+            self._note_flushed(before, after, chosen or value.element.format)
         return narrowed
 
     def _note_flushed(self, x: Array, narrowed: Array, format: FloatFormat) -> None:
@@ -228,6 +181,10 @@ class Lockstep(Emulator):
         """The sum that gave one of the op's results."""
         return self._last_sum if self._last_sum and self._last_sum[0][-1:] == (op,) else None
 
+    def _operands_of(self, op: Op) -> Sequence[Array]:
+        """All that its results were computed from."""
+        return self.read(op.operands)
+
     def _report(self, step: Step, view: OpView, results: Sequence[Array], expected: Sequence[Array] | None) -> None:
         op = step.op
         rounds = not view.control_flow and not view.distributes and (self.precision or not view.moves_data)
@@ -235,7 +192,7 @@ class Lockstep(Emulator):
         if rounds and any(isinstance(value.element, FloatType | ComplexType) for value in op.results):
             self._exact.values = self.values
             exact = self._attempt(self._exact, step)
-        operands, overflow = self.read(op.operands), 0 if view.control_flow else self.operand_overflow
+        operands, overflow = self._operands_of(op), 0 if view.control_flow else self.operand_overflow
         for position, (value, x) in enumerate(zip(op.results, results, strict=True)):
             if hasattr(x, "shape"):
                 _, sum, accumulator = self._sum_for(op, position) or (None, None, None)
@@ -284,3 +241,7 @@ class _Replica(Lockstep):
     def _sum_for(self, op: Op, position: int) -> _Noted | None:
         has_met = self._exact.shares is not None and len(self._sums) == len(op.results)
         return self._sums[position] if has_met else super()._sum_for(op, position)
+
+    def _operands_of(self, op: Op) -> Sequence[Array]:
+        shares = self._exact.shares
+        return super()._operands_of(op) if shares is None else [x for share in shares for x in share]

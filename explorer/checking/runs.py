@@ -14,7 +14,7 @@ from ...ir.interpreter.inputs import bind_inputs
 from ...ir.interpreter.run import upload
 from ...ir.numerics import FloatFormat, Numerics
 from ..analysis.cache import ResultCache
-from ..analysis.lockstep import Twin
+from ..analysis.twins import Twin
 
 # Gives a program's results with every float computed in a format, or as declared for None.
 Evaluation: TypeAlias = Callable[[FloatFormat | None], list[np.ndarray]]

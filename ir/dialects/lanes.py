@@ -36,7 +36,7 @@ def row_length() -> int:
 
 @contextmanager
 def in_a_row(length: int | None, active: Array | None) -> Iterator[None]:
-    """With no `length`, they are not."""
+    """Lays the lanes in a row of this `length`. With None, each scalar stands for an array that broadcasts."""
     length_token, active_token = _row_length.set(length), _active.set(active)
     try:
         yield
@@ -46,7 +46,7 @@ def in_a_row(length: int | None, active: Array | None) -> Iterator[None]:
 
 
 def dims_of(value: Value) -> Shape:
-    return value.type.dims or () if isinstance(value.type, TensorType) else ()
+    return (value.type.dims or ()) if isinstance(value.type, TensorType) else ()
 
 
 def rank_of(value: Value) -> int:
@@ -57,6 +57,11 @@ def varies(x: Array, value: Value) -> bool:
     """Whether `x`, which `value` holds, has axes for lanes."""
     is_unranked = isinstance(value.type, TensorType) and value.type.dims is None
     return not is_unranked and getattr(x, "ndim", 0) > rank_of(value)
+
+
+def where_active(holds: Array, value: Value) -> Array:
+    """A test of `value`'s elements, made false in the lanes that are switched off."""
+    return among_active(holds) if varies(holds, value) else holds
 
 
 def with_row(x: Array, value: Value) -> Array:

@@ -9,6 +9,7 @@ from ..core.module import Module
 from ..core.ops import Value
 from ..core.types import FloatType
 from ..dialects.base import OpView
+from ..dialects.lanes import where_active
 from ..kernels.scaling import Scaled, narrow_operands
 from ..kernels.sums import Sum
 from ..numerics import Array, FloatFormat, Numerics
@@ -95,7 +96,7 @@ class Emulator(Interpreter):
             self.values.update(received)
             self._scaled, self._spares_masks = outer
         self.operand_overflow = sum(
-            int(self.xp.count_nonzero(self.xp.isfinite(x) & ~self.xp.isfinite(taken[value])))
+            int(self.xp.count_nonzero(where_active(self.xp.isfinite(x) & ~self.xp.isfinite(taken[value]), value)))
             for value, x in received.items()
             if taken[value] is not x and not _is_ordinary(taken[value])
         )

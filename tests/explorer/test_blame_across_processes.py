@@ -78,3 +78,11 @@ def test_replicas_that_run_different_programs_are_each_measured(backend):
     assert sorted(value.processes for value in inside) == [[0], [1]]
     for value in inside:
         assert (value.own_error, value.array, value.running_total().stalled) == (pytest.approx(1 / 257), 256, 1)
+
+
+@pytest.mark.parametrize("special", [np.inf, np.nan])
+def test_a_collective_is_not_charged_with_what_another_device_brought(backend, special):
+    analysis = irlens.analyze(sharded("f16", all_reduce("f16")), [special] + [1] * 31, backend=backend)
+    value = analysis["%y/%out"]
+    assert (value.overflow, value.nan_created, value.infinite + value.nan_inherited) == (0, 0, DEVICES)
+    assert analysis.findings == []

@@ -120,3 +120,22 @@ def test_lanes_that_have_left_a_loop_are_not_counted(backend):
     analysis = irlens.analyze(module, [2, 300], backend=backend)
     assert analysis.outputs[0].tolist() == [16, 300]
     assert (analysis["%o0/%y/%square"].overflow, analysis["%o0/%y/%square"].own_error) == (0, 0)
+
+
+@pytest.mark.parametrize("unused", [4000, 1e-9])
+def test_precision_is_not_blamed_for_operands_in_lanes_that_are_switched_off(backend, unused):
+    """f8E4M3FN can hold neither number. It makes 2**-8 of 0.003, which is error enough for a finding."""
+    region = """{ ^bb0(%x: tensor<f32>, %taken: tensor<i1>):
+      %y = "stablehlo.if"(%taken) ({
+        %root = stablehlo.sqrt %x : tensor<f32>
+        stablehlo.return %root : tensor<f32>
+      }, {
+        %zero = stablehlo.constant dense<0.0> : tensor<f32>
+        stablehlo.return %zero : tensor<f32>
+      }) : (tensor<i1>) -> tensor<f32>
+      stablehlo.return %y : tensor<f32> }"""
+    module = irlens.parse(program("map", "2xf32 2xi1", "2xf32", [region], "dimensions = array<i64: 0>"))
+    precision = {"stablehlo.sqrt": "f8E4M3FN"}
+    analysis = irlens.analyze(module, [0.003, unused], [True, False], precision=precision, backend=backend)
+    assert analysis.outputs[0].tolist() == [2**-4, 0]
+    assert analysis.findings == []
