@@ -18,24 +18,25 @@ class Location:
     position: str = ""
     children: tuple["Location", ...] = ()
 
-    def _innermost_first(self) -> Iterator["Location"]:
-        pending = [self]
+    def _innermost_first(self, only_into: str | None = None) -> Iterator["Location"]:
+        """Aliases let a few lines name one part any number of times, so each is opened only once."""
+        pending, opened = [self], set()
         while pending:
             yield (location := pending.pop())
-            pending.extend(reversed(location.children))
+            if only_into in (None, location.kind) and location not in opened:
+                opened.add(location)
+                pending.extend(reversed(location.children))
+
+    def _first_name(self) -> str | None:
+        return next((location.text for location in self._innermost_first() if location.kind == "name"), None)
 
     @property
     def name(self) -> str | None:
         """The name that the framework gave, such as `jit(gpt2)/h0/attn/div`. An inlined op's follows its callers'."""
         if self.kind == "name":
             return self.text
-        names, pending = [], [self]
-        while pending:
-            if (location := pending.pop()).kind == "callsite":
-                pending += location.children
-            elif name := next((each.text for each in location._innermost_first() if each.kind == "name"), None):
-                names.append(name)
-        return "/".join(names) or None
+        frames = [each for each in self._innermost_first(only_into="callsite") if each.kind != "callsite"]
+        return "/".join(filter(None, map(Location._first_name, reversed(frames)))) or None
 
     @property
     def file_and_line(self) -> str | None:
