@@ -1,6 +1,7 @@
 """What a traced run keeps about each value."""
 
 from dataclasses import dataclass, field
+from math import prod
 from typing import TypeAlias
 
 from ...ir.backends.layout import bytes_behind
@@ -31,6 +32,11 @@ class Sample:
     reference: Array | None
     sum: Sum | None = None
     process: int = 0
+
+    @property
+    def is_a_sum(self) -> bool:
+        """Whether `sum` has a total for each element."""
+        return self.sum is not None and prod(self.sum.shape) == self.actual.size
 
     @property
     def bytes(self) -> int:

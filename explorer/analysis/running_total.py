@@ -55,14 +55,13 @@ class RunningTotal:
 
 def trace_sum(sum: Sum, accumulator: FloatFormat, numerics: Numerics) -> RunningTotal:
     """For a `Sum` of host arrays that has one element."""
-    math, scale = Arithmetic(find_backend("numpy"), numerics), 1.0 if sum.scale is None else float(sum.scale)
+    math, scale = Arithmetic(find_backend("numpy"), numerics), prod(map(float, sum.scales))
     start = 0.0 if sum.start is None else float(sum.start)
     totals = {0: start}
     with math.backend.running():
         terms = prod(np.broadcast_to(x.astype(np.float64), sum.space) for x in sum.factors)
         terms = np.where(True if sum.present is None else sum.present, terms, 0.0).reshape(-1) * scale
-        after = 0.0 if sum.scale is None else start
-        unscaled = sum if sum.scale is None else replace(sum, start=None)
+        after, unscaled = (start, replace(sum, start=None)) if sum.scales else (0.0, sum)
 
         def watch(count: int, total: Array) -> None:
             totals[count] = float(total) * scale + after
@@ -76,7 +75,7 @@ def trace_sum(sum: Sum, accumulator: FloatFormat, numerics: Numerics) -> Running
 def running_total(setup: Setup, record: Record, sample: Sample, index: Sequence[int] | None) -> RunningTotal:
     """By default, for the element with the largest own error."""
     sum, download, shape = sample.sum, setup.backend.download, sample.actual.shape
-    if sum is None or record.accumulator is None or prod(sum.shape) != sample.actual.size or not sample.actual.size:
+    if sum is None or record.accumulator is None or not sample.is_a_sum or not sample.actual.size:
         raise Error(f"{record.value.name} is not the result of a float sum, dot product or convolution")
     with setup.backend.running():
         if index is None:
@@ -95,7 +94,7 @@ def running_total(setup: Setup, record: Record, sample: Sample, index: Sequence[
         factors=tuple(picked(x, sum.space) for x in sum.factors),
         present=picked(sum.present, sum.space),
         start=picked(sum.start, sum.shape),
-        scale=picked(sum.scale, sum.shape),
+        scales=tuple(picked(x, sum.shape) for x in sum.scales),
     )
     return replace(
         trace_sum(one, record.accumulator, setup.numerics), index=tuple(map(int, np.unravel_index(flat, shape)))

@@ -57,8 +57,8 @@ def narrow_operands(math: Arithmetic, sum: Sum, scaled: Scaled) -> Sum:
     first = sum.factors[0] if sum.image is None else sum.image.reshape(*[1] * (rank - 1), -1)
     scales = [_scale(math, _peak(math, x, axes), format) for x in (first, sum.factors[1])]
     factors = tuple(_stored(math, x, scale, format) for x, scale in zip(sum.factors, scales, strict=True))
-    scale = scales[0].astype(np.float64) * scales[1]
-    return replace(sum, factors=factors, scale=scale.reshape(scale.shape[:kept]), accumulator=accumulator)
+    owed = tuple(scale.reshape(scale.shape[:kept]) for scale in scales)
+    return replace(sum, factors=factors, scales=owed, accumulator=accumulator)
 
 
 def _peak(math: Arithmetic, x: Array, axes: tuple[int, ...]) -> Array:

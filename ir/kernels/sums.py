@@ -29,7 +29,7 @@ class Sum:
     zero there. `result` is the op's element type and `declared` the accumulator that its IR or specification names.
 
     The last three fields are for `precision=`: `image` is the tensor whose windows the first factor holds, in a
-    convolution; `scale` multiplies the terms' total before `start` is added; `accumulator` is the user's own choice.
+    convolution; `scales` multiply the terms' total before `start` is added; `accumulator` is the user's own choice.
     """
 
     factors: tuple[Array, ...]
@@ -39,7 +39,7 @@ class Sum:
     start: Array | None = None
     present: Array | None = None
     image: Array | None = None
-    scale: Array | None = None
+    scales: tuple[Array, ...] = ()
     accumulator: FloatFormat | None = None
 
     @cached_property
@@ -93,10 +93,16 @@ def add_up(math: Arithmetic, sum: Sum) -> Array:
     if math.on_sum is not None:
         sum = math.on_sum(sum)
     math.check_size(sum.shape)
-    if sum.scale is None:
-        return _add(math, sum)
-    total = _add(math, replace(sum, start=None)).astype(np.float64) * sum.scale
-    return total if sum.start is None else total + sum.start
+    return _unscaled(math, sum) if sum.scales else _add(math, sum)
+
+
+def _unscaled(math: Arithmetic, sum: Sum) -> Array:
+    """A narrow accumulator's total goes on in f32, a step at a time, as in the ops that `set-precision` writes."""
+    format = F32 if is_narrow(accumulator_of(math, sum)) else F64
+    total = _add(math, replace(sum, start=None))
+    for scale in sum.scales:
+        total = math.round(total.astype(np.float64) * scale, format)
+    return total if sum.start is None else math.round(total.astype(np.float64) + sum.start, format)
 
 
 def _add(math: Arithmetic, sum: Sum) -> Array:

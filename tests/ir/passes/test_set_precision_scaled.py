@@ -195,3 +195,12 @@ def test_tune_chooses_nothing_that_cannot_be_written(name, scaled, reason):
     tuning = irlens.tune(module, *inputs, budget=0.5, formats=[scaled], progress=False)
     assert tuning.precision == {}
     assert reason in tuning.wide[0].reason
+
+
+def test_a_narrow_total_is_unscaled_in_f32_where_that_decides_a_tie():
+    """The scales are thirds, so some totals lie on a tie of f8E5M2 in f32, and just beside it in f64."""
+    path = outside.corpus("verdicts/conv3d_e5m2_w_e5m2_b_e5m2_acc_f16_out_e5m2.mlir")
+    module, precision = irlens.load(path), Scaled("f4E2M1FN", "tensor", "f16")
+    inputs = seeded_inputs(module)
+    want = irlens.analyze(module, *inputs, precision=precision).outputs[0]
+    assert irlens.run(irlens.parse(written(module, precision)), *inputs)[0].tobytes() == want.tobytes()
