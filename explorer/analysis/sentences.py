@@ -26,7 +26,7 @@ def cause_and_remedy(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[st
         case "invalid operation":
             return _invalid(record)
         case "cancellation":
-            return _cancellation(record, format)
+            return _cancellation(record, format, sample)
     return _accumulator(setup, suspect, sample)
 
 
@@ -58,7 +58,7 @@ def _overflow(record: Record, format: FloatFormat) -> tuple[str, str]:
     counts, function = record.census, record.view.function if record.view else None
     largest = f"the largest {format} is {number(format.largest, 5)}"
     if record.operand_overflow:
-        cause = f"overflows {format} in {record.operand_overflow:,} elements of its operands, and {largest}."
+        cause = f"overflows {format} in {record.operand_overflow:,} of its operands' elements, and {largest}."
         return cause, "Keep this op as wide as the one before it, or scale the values down."
     verb = "overflows" if counts.overflow else "overflows and saturates"
     where = f"{verb} {format} in {_share(counts.overflow + counts.saturated, counts.size)} elements"
@@ -124,7 +124,7 @@ def _invalid(record: Record) -> tuple[str, str]:
     return f"is an invalid operation in {_share(record.invalid, record.census.size)} elements: {example}.", remedy
 
 
-def _cancellation(record: Record, format: FloatFormat) -> tuple[str, str]:
+def _cancellation(record: Record, format: FloatFormat, sample: Sample) -> tuple[str, str]:
     total = record.total.relative if record.total else 0.0
     growth = f"{percent(record.operand_error)} in its operands becomes {percent(total)}"
     growth = f"an error of {growth}, {number(total / record.operand_error, 2)} times as much"
@@ -135,6 +135,8 @@ def _cancellation(record: Record, format: FloatFormat) -> tuple[str, str]:
     if function in PERIODIC:
         cause = f"cancels the whole periods in its angles: {growth}."
         return cause, f"Compute the angles in {_finer(format)}, or reduce them first."
+    if sample.sum is not None and not sample.is_a_sum:  # such as a softmax, of which the sum is only one step
+        return f"amplifies what was lost before it: {growth}.", f"Compute its operands in {_finer(format)}."
     remedy = "Subtract before rounding, as in expm1(x) or mean((x − mean(x))²), or keep the operands in a wider format."
     return f"cancels nearly equal values: {growth}.", remedy
 
@@ -146,11 +148,7 @@ def _accumulator(setup: Setup, suspect: Suspect, sample: Sample) -> tuple[str, s
         cause = f"keeps a running total in {suspect.format}, which stalls: after {steps:,} steps it is off by {drift}."
         return cause, "Keep the total in f32."
     adds = f"adds {record.terms:,} terms in an accumulator of type {accumulator}"
-    trace = (
-        running_total(setup, record, sample, None)
-        if sample.sum and math.prod(sample.sum.shape) == sample.actual.size
-        else None
-    )
+    trace = running_total(setup, record, sample, None) if sample.is_a_sum else None
     worst = f"one total ends at {number(trace.held[-1], 4)} instead of {number(trace.exact[-1], 4)}" if trace else ""
     if suspect.kind == "accumulator overflow":
         cause = f"{adds}, which overflows above {number(accumulator.largest, 5)}{': ' if worst else ''}{worst}."

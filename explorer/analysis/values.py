@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...ir.core.paths import scope_of
-from ...ir.core.types import FloatType, TupleType, Type, element_of
+from ...ir.core.types import FloatType, OpaqueType, TupleType, Type, element_of
 from ...ir.errors import Error
 from ...ir.kernels.arithmetic import Arithmetic
 from ...ir.numerics import F64, Array, FloatFormat
@@ -31,6 +31,8 @@ def to_user(setup: Setup, x: Array, element: Type) -> Any:
             fits = np.array_equal(wide.astype(element.dtype).astype(np.float64), wide, equal_nan=True)
             element = element if fits else FloatType(F64)
             return np.array(wide.astype(element.dtype), order="C")
+        if isinstance(element, OpaqueType):  # such as a shape
+            return np.array(setup.backend.download(x))
         return np.array(math.to_host(x, element), order="C")
 
 

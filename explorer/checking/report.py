@@ -68,7 +68,8 @@ class Check:
         return "\n\n".join([text_table(_HEADING, self._rows()), *divergence, self._footnote])
 
     def _repr_html_(self) -> str:
-        divergence = f"<pre>{escape(repr(self.first_divergence))}</pre>" if self.first_divergence else ""
+        text = escape(repr(self.first_divergence))
+        divergence = f"<pre style='word-break:normal'>{text}</pre>" if self.first_divergence else ""
         return f"{html_table(_HEADING, self._rows())}{divergence}<p><small>{escape(self._footnote)}</small></p>"
 
 

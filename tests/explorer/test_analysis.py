@@ -215,3 +215,13 @@ def test_the_f64_run_draws_the_same_random_numbers(backend):
         %y = stablehlo.rng %zero, %x, %shape, distribution = UNIFORM : (T, T, tensor<1xi64>) -> tensor<8xf32>""",
     )
     assert irlens.analyze(module, 1, numerics=irlens.Numerics(seed=3), backend=backend).output_error < 2**-23
+
+
+def test_a_tosa_shape_can_be_looked_at(backend):
+    module = irlens.parse("""func.func @main(%x: tensor<6xf32>) -> tensor<2x3xf32> {
+      %shape = tosa.const_shape {values = dense<[2, 3]> : tensor<2xindex>} : () -> !tosa.shape<2>
+      %y = tosa.reshape %x, %shape : (tensor<6xf32>, !tosa.shape<2>) -> tensor<2x3xf32>
+      return %y : tensor<2x3xf32>
+    }""")
+    value = irlens.analyze(module, backend=backend)["%shape"]
+    assert value.array.tolist() == value.reference.tolist() == [2, 3]

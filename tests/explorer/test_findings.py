@@ -230,3 +230,10 @@ def test_operands_that_precision_flushes_to_zero_are_an_underflow(backend):
 def test_where_subnormals_are_flushed_the_limit_is_the_smallest_normal_value():
     module, numerics = program("tensor<2xf16>", "%y = arith.mulf %x, %x : T"), irlens.Numerics(flush_subnormals=True)
     assert "below 6.1e-5 are flushed" in str(irlens.analyze(module, [3e-3, 4e-3], numerics=numerics).findings[0])
+
+
+def test_a_softmax_is_said_to_amplify_and_not_to_cancel():
+    module = program("tensor<8x4xf32>", '%y = "onnx.Softmax"(%x) : (T) -> T')
+    x = np.random.default_rng(0).uniform(100, 103, (8, 4))
+    (finding,) = irlens.analyze(module, x, precision="bf16").findings
+    assert "onnx.Softmax amplifies what was lost before it" in finding.sentence
