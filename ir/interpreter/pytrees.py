@@ -2,29 +2,59 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any, TypeAlias
 
-_PATH = re.compile(r"\w+(.*)", re.DOTALL)  # jax names an argument `params['w']`
+_NAME = re.compile(r"(\w+)(.*)", re.DOTALL)  # jax names an argument after a parameter and a path: `params['w']`
+
+_Paths: TypeAlias = list[str]  # of the leaves that are used of one parameter
+_Tree: TypeAlias = dict[str, int]  # for each path, its leaf's place among those of all inputs
 
 
 def leaves_for(names: Sequence[str], inputs: Sequence[Any]) -> list[Any] | None:
     """The leaves that the arguments are named after, unless that is in doubt. jax has dropped any unused ones."""
-    paths = [found[1] for name in names if (found := _PATH.fullmatch(name))]
-    if "jax" not in sys.modules or len(paths) != len(names) or not any(paths):
+    parts = [found.groups() for name in names if (found := _NAME.fullmatch(name))]
+    if "jax" not in sys.modules or len(parts) != len(names) or not any(path for _, path in parts):
         return None
-    trees = sys.modules["jax"].tree_util
-    leaves = [(trees.keystr(path), leaf) for tree in inputs for path, leaf in trees.tree_leaves_with_path(tree)]
-    given = list(enumerate(path for path, _ in leaves))
-    earliest, latest = _places(paths, given), _places(paths[::-1], given[::-1])[::-1]
-    return [leaves[place][1] for place in earliest] if earliest == latest and len(earliest) == len(paths) else None
+    trees, leaves = _flattened(inputs)
+    if len(trees) == len(names) and all("" in tree for tree in trees):
+        return leaves
+    parameters = [[path for _, path in group] for _, group in groupby(parts, lambda part: part[0])]
+    readings = {reading for given in _as_passed(trees) for reading in _readings(parameters, given)}
+    return [leaves[place] for place in readings.pop()] if len(readings) == 1 else None
 
 
-def _places(paths: Sequence[str], given: Iterable[tuple[int, str]]) -> list[int]:
-    """Where each of `paths` first occurs after the one before it, as far as they do."""
-    remaining = iter(given)
-    places: list[int] = []
-    for wanted in paths:
-        places += islice((place for place, path in remaining if path == wanted), 1)
-    return places
+def _flattened(inputs: Sequence[Any]) -> tuple[list[_Tree], list[Any]]:
+    tree_util = sys.modules["jax"].tree_util
+    trees: list[_Tree] = []
+    leaves: list[Any] = []
+    for each in inputs:
+        found = tree_util.tree_leaves_with_path(each)
+        trees.append({tree_util.keystr(path): place for place, (path, _) in enumerate(found, len(leaves))})
+        leaves += [leaf for _, leaf in found]
+    return trees, leaves
+
+
+def _as_passed(trees: Sequence[_Tree]) -> Iterator[list[_Tree]]:
+    """The names do not tell whether the last parameter is `*args`, which takes any number of inputs as one tuple."""
+    for count in range(len(trees) + 1):
+        rest = {f"[{n}]{path}": place for n, tree in enumerate(trees[count:]) for path, place in tree.items()}
+        yield [*trees[:count], rest]
+
+
+def _readings(parameters: Sequence[_Paths], trees: Sequence[_Tree]) -> Iterator[tuple[int, ...]]:
+    """The leaves, if each parameter is the earliest tree that it can be, and if it is the latest."""
+    for direction in (1, -1):
+        matched = _matched(parameters[::direction], trees[::direction])[::direction]
+        if len(matched) == len(parameters):
+            yield tuple(tree[path] for paths, tree in zip(parameters, matched, strict=True) for path in paths)
+
+
+def _matched(parameters: Sequence[_Paths], trees: Sequence[_Tree]) -> list[_Tree]:
+    """For each parameter, the next tree that has its paths, as far as there is one."""
+    remaining = iter(trees)
+    matched: list[_Tree] = []
+    for paths in parameters:
+        matched += islice((tree for tree in remaining if tree.keys() >= set(paths)), 1)
+    return matched

@@ -112,6 +112,16 @@ def test_inputs_may_be_trees_and_keys(run):
     np.testing.assert_allclose(run(irlens.load(function.lower(*inputs)), *inputs)[0], function(*inputs), atol=1e-6)
 
 
+def test_inputs_may_be_taken_by_star_args(run):
+    jax, (a, b) = outside.package("jax"), PARTS[:2]
+    function = jax.jit(lambda *args: args[0]["w"] - 2 * args[1][1])
+    inputs = {"w": a}, (a, b)
+    np.testing.assert_allclose(run(irlens.load(function.lower(*inputs)), *inputs)[0], a - 2 * b, atol=1e-6)
+    inputs = (a, a), b  # `args[1]` could be the second input, or the second member of the first
+    with pytest.raises(irlens.RunError, match="keep_unused"):
+        run(irlens.load(jax.jit(lambda *args: -args[1]).lower(*inputs)), *inputs)
+
+
 def test_inputs_are_not_guessed_when_jax_has_dropped_one_of_two_alike(run):
     jax, trees = outside.package("jax"), ({"w": PARTS[0]}, {"w": PARTS[1]})
     with pytest.raises(irlens.RunError, match="keep_unused"):
