@@ -85,6 +85,8 @@ def _stored(math: Arithmetic, x: Array, scale: Array, format: FloatFormat) -> Ar
 
 def _in_blocks(math: Arithmetic, x: Array, format: FloatFormat, length: int) -> Array:
     """The OCP MX rule: a block's scale is the power of two that gives its largest element the format's top exponent."""
+    if not x.ndim:
+        return _in_blocks(math, x[None], format, length).reshape(())
     xp, size = math.xp, x.shape[-1]
     padded = xp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -size % length)])
     blocks = padded.reshape(*x.shape[:-1], -1, length)

@@ -204,3 +204,11 @@ def test_a_narrow_total_is_unscaled_in_f32_where_that_decides_a_tie():
     inputs = seeded_inputs(module)
     want = irlens.analyze(module, *inputs, precision=precision).outputs[0]
     assert irlens.run(irlens.parse(written(module, precision)), *inputs)[0].tobytes() == want.tobytes()
+
+
+def test_a_scalar_is_a_block_of_its_own(run, backend):
+    """1.3 lies between f8E4M3FN's 1.25 and 1.375."""
+    module = program("tensor<f32>", "%0 = stablehlo.dot_general %x, %x, contracting_dims = [] x [] : (T, T) -> T")
+    fp8 = Scaled("f8E4M3FN", "block")
+    assert irlens.analyze(module, 1.3, precision=fp8, backend=backend).outputs[0] == 1.25**2
+    assert run(irlens.parse(written(module, fp8)), 1.3)[0] == 1.25**2
