@@ -150,12 +150,14 @@ def _run(
         require(len(outputs) == len(results), "", f"it gives {len(outputs)} results")
         for result, output in zip(results, outputs, strict=True):
             if output is not None:
-                fits = np.shape(output) in ((), result.shape[len(batch) :]) and np.can_cast(
-                    np.result_type(output), result.dtype
-                )
-                require(fits, "", "its results are not declared as LAPACK gives them")
-                result[position] = output
+                _store(output, result[*position, ...])
     return list(map(machine.backend.upload, results))
+
+
+def _store(output: Any, place: np.ndarray) -> None:
+    fits = np.shape(output) in ((), place.shape) and np.can_cast(np.result_type(output), place.dtype)
+    require(fits, "", "its results are not declared as LAPACK gives them")
+    place[...] = output
 
 
 def _zeros(machine: Machine, shape: Sequence[int], element: Type) -> np.ndarray:

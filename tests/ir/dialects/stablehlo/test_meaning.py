@@ -248,11 +248,11 @@ def test_rng_follows_its_distribution_and_the_seed(run):
 @pytest.mark.parametrize(
     ("name", "inputs", "words"),
     [
-        ("real_dynamic_slice", [X[0, 0], i32(1), i32(9), i32(1)], "not a range within axis 0"),
-        ("dynamic_pad", [f32(1, 2), np.float32(0), i32(-5), i32(0), i32(0)], "the padding gives the shape"),
+        ("real_dynamic_slice", [X[0, 0], i32(1), i32(9), i32(1)], "must be a range within axis 0"),
+        ("dynamic_pad", [f32(1, 2), np.float32(0), i32(-5), i32(0), i32(0)], "must leave no negative size"),
         ("dynamic_iota", [i32(2, -1)], "negative size"),
         ("dynamic_iota", [i32(2**30, 2**30)], "tensor_bytes"),
-        ("dynamic_gather", [X[0, 0], np.zeros(2, np.uint64), i32(5)], "do not fit"),
+        ("dynamic_gather", [X[0, 0], np.zeros(2, np.uint64), i32(5)], "must fit in the shape"),
         ("set_dimension_size", [X[0, 0], np.int32(5)], "the bound, 4"),
     ],
 )
