@@ -10,6 +10,7 @@ import numpy as np
 from ...ir.core.ops import Op, Value
 from ...ir.core.types import ComplexType, FloatType
 from ...ir.dialects import lanes
+from ...ir.dialects.base import OpView
 from ...ir.errors import RunError
 from ...ir.interpreter.plan import Step
 from ...ir.kernels.statistics import Census, Deviation, measure
@@ -50,22 +51,22 @@ class Tracer(Lockstep):
 
     def _on_active_lanes(self, evaluation: Evaluation) -> Evaluation:
         """The lanes that a branch or a loop has switched off are computed, but are no part of the program."""
-        active, sample = lanes.active(), evaluation.sample
-        if active is None or not lanes.varies(sample.actual, evaluation.value):
+        active, sample, value = lanes.active(), evaluation.sample, evaluation.value
+        if (active is None and not lanes.is_in_a_row()) or not lanes.varies(sample.actual, value):
             return evaluation
-        shape = np.broadcast_shapes(active.shape, sample.actual.shape)
-        mask = self.broadcast(active, shape)
+        active = self.xp.ones((), bool) if active is None else active
+        mask = self.broadcast(active, np.broadcast_shapes(active.shape, sample.actual.shape[lanes.rank_of(value) :]))
 
-        def kept(x: Array) -> Array:
-            return None if x is None else self.broadcast(x, shape)[mask]
+        def kept(x: Array, holder: Value = value) -> Array:
+            """With the active lanes along one last axis."""
+            if not lanes.varies(x, holder):
+                return lanes.with_row(x, holder)
+            return self.broadcast(x, x.shape[: lanes.rank_of(holder)] + mask.shape)[..., mask]
 
-        view, operands = evaluation.view, evaluation.operands
-        if view is not None and view.lanewise and not (view.moves_data or view.control_flow):
-            is_alike = (lanes.dims_of(value) in ((), lanes.dims_of(evaluation.value)) for value in view.op.operands)
-            operands = list(map(kept, map(lanes.with_row, operands, view.op.operands))) if all(is_alike) else []
-        counted = replace(
-            sample, actual=kept(sample.actual), exact=kept(sample.exact), reference=kept(sample.reference)
-        )
+        view = evaluation.view
+        operands = list(map(kept, evaluation.operands, view.op.operands)) if view and _computes(view) else []
+        reference = None if sample.reference is None else kept(sample.reference)
+        counted = replace(sample, actual=kept(sample.actual), exact=kept(sample.exact), reference=reference)
         return replace(evaluation, operands=operands, sample=counted)
 
     def add(self, record: Record) -> None:
@@ -102,10 +103,11 @@ class Tracer(Lockstep):
         """Notes where special values came from."""
         xp, sample, view = self.xp, evaluation.sample, evaluation.view
         floats = [x for x in evaluation.operands if hasattr(x, "shape") and x.dtype.kind in "fc"]
-        computes = view is not None and not (view.moves_data or view.control_flow or view.distributes)
         record.operand_overflow += evaluation.operand_overflow
-        if view and computes and (counts.nan or counts.infinite or counts.saturated or evaluation.operand_overflow):
-            had_nan, had_special = (self._in_any(floats, test, view.lanewise) for test in (xp.isnan, self._is_special))
+        went_wrong = counts.nan or counts.infinite or counts.saturated or evaluation.operand_overflow
+        if view and _computes(view) and went_wrong:
+            are_aligned = view.lanewise and "broadcast_dimensions" not in view.op.attributes
+            had_nan, had_special = (self._in_any(floats, test, are_aligned) for test in (xp.isnan, self._is_special))
             is_nan, blew_up = xp.isnan(sample.exact), xp.isinf(sample.exact) & ~had_special
             record.nan_created += int(xp.count_nonzero(xp.isnan(sample.actual) & ~had_special))
             record.invalid += int(xp.count_nonzero(is_nan & ~had_nan))
@@ -125,6 +127,10 @@ class Tracer(Lockstep):
         for x in operands:
             found = found | (test(x) if by_element else test(x).any())
         return found
+
+
+def _computes(view: OpView) -> bool:
+    return not (view.moves_data or view.control_flow or view.distributes)
 
 
 _HAVE_POLES = {"divide", "reciprocal", "rsqrt", "log", "log2", "log10", "log1p", "arctanh", "power"}

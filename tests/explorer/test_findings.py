@@ -237,3 +237,10 @@ def test_a_softmax_is_said_to_amplify_and_not_to_cancel():
     x = np.random.default_rng(0).uniform(100, 103, (8, 4))
     (finding,) = irlens.analyze(module, x, precision="bf16").findings
     assert "onnx.Softmax amplifies what was lost before it" in finding.sentence
+
+
+def test_an_overflow_is_found_where_an_operand_is_broadcast_along_the_first_axis():
+    body = """%rows = stablehlo.constant dense<[1.0, 300.0]> : tensor<2xf16>
+    %y = chlo.broadcast_multiply %x, %rows {broadcast_dimensions = array<i64: 0>} : (T, tensor<2xf16>) -> T"""
+    (finding,) = irlens.analyze(program("tensor<2x3xf16>", body), np.full((2, 3), 300)).findings
+    assert "overflows f16 in 3 of 6 elements" in finding.sentence

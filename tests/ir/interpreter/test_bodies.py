@@ -139,3 +139,17 @@ def test_precision_is_not_blamed_for_operands_in_lanes_that_are_switched_off(bac
     analysis = irlens.analyze(module, [0.003, unused], [True, False], precision=precision, backend=backend)
     assert analysis.outputs[0].tolist() == [2**-4, 0]
     assert analysis.findings == []
+
+
+def test_an_overflow_is_found_where_lanes_meet_a_table(backend):
+    jax = outside.package("jax")
+    module = mapped(jax, lambda x: (x * np.float32([1, 2, 1e38])).max())
+    finding, *_ = irlens.analyze(module, X, backend=backend).findings
+    assert f"multiply overflows f32 in {(np.finfo('f4').max / 1e38 < X).sum()} of 1,800 elements" in finding.sentence
+
+
+def test_a_nan_in_a_lane_that_is_switched_off_does_not_excuse_an_invalid_sum(backend):
+    jax, x = outside.package("jax"), np.where(X > 4, np.inf, np.nan).astype(np.float32)
+    module = mapped(jax, lambda x: jax.lax.cond(x > 4, lambda: jax.numpy.stack([x, -x]).sum(), lambda: np.float32(0)))
+    (finding,) = irlens.analyze(module, x, backend=backend).findings
+    assert (finding.kind, finding.op) == ("invalid operation", "stablehlo.reduce")
