@@ -64,6 +64,8 @@ CLAIMS = {
         "'LayerNorm' in naive[naive.findings[0].value].scope and np.isnan(naive.outputs[0]).all()",
         "np.isnan(irlens.quantize(22**2, E4M3)) and sum(op.name == 'onnx.MatMul' for op in model.walk()) == 48",
         "list(compared.errors.values()) == sorted(compared.errors.values())",
+        "fits_six_bits('block')",
+        "error_with({'onnx.MatMul': irlens.Scaled(E4M3, 'channel')}) > 0.8 * compared.errors['E4M3 matmuls']",
     ],
 }
 
