@@ -151,6 +151,7 @@ class Search:
         if cost == math.inf:
             spoiled = "the outputs" if group.is_measured else "its result"
             reason = f"{given} {subject} makes {spoiled} NaN or infinite{sums}"
+            reason += ", or keeps the run from finishing" if group.is_measured else ""
         elif group.is_measured:
             reason = f"{given} {subject} adds an error of {percent(cost)} to the outputs{sums}, {conclusion}"
         else:

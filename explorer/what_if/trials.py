@@ -11,7 +11,9 @@ import numpy as np
 
 from ...ir.backends import find_backend
 from ...ir.core.module import Module
+from ...ir.dialects.base import definition_of
 from ...ir.errors import LimitExceeded, RunError
+from ...ir.interpreter import Event
 from ...ir.interpreter.emulator import Emulator
 from ...ir.interpreter.precision import Precision
 from ...ir.interpreter.run import upload
@@ -25,7 +27,22 @@ from ..checking.runs import Runner, leaves
 
 Format: TypeAlias = FloatFormat | Scaled
 Formats: TypeAlias = Mapping[str, Format]  # by an op's path
+MOST_SLOWDOWN = 10
 MOST_TASKS = 16  # each carries the inputs with it
+
+
+@dataclass
+class _Odometer:
+    """Counts the ops that run in loops, branches and calls. A loop may never converge in a narrow format."""
+
+    limit: float = math.inf
+    count: int = 0
+
+    def __call__(self, event: Event) -> None:
+        if event.parents and (parent := definition_of(event.parents[-1])) and parent.control_flow:
+            self.count += 1
+            if self.count > self.limit:
+                raise RunError("it runs far longer than in f64")
 
 
 @dataclass(frozen=True)
@@ -38,11 +55,12 @@ class Bench:
     references: Sequence[np.ndarray]
     backend: str
     numerics: Numerics
+    most_ops: int
 
     @classmethod
     def of(cls, module: Module, function: str, inputs: Sequence[Any], backend: str, numerics: Numerics) -> "Bench":
-        references = Runner(function, backend, numerics).results(module, inputs, F64)
-        return cls(module, function, inputs, references, backend, numerics)
+        references = Runner(function, backend, numerics).results(module, inputs, F64, odometer := _Odometer())
+        return cls(module, function, inputs, references, backend, numerics, MOST_SLOWDOWN * (odometer.count + 100))
 
     def error(self, formats: Formats) -> float:
         """As `analyze` gives it; infinite if the run stops."""
@@ -51,6 +69,7 @@ class Bench:
             find_backend(self.backend),
         )
         machine = Emulator(module, backend, self.numerics, Precision(formats))
+        machine.observer = _Odometer(self.most_ops)
         try:
             with backend.running():
                 arguments = machine.enter(self.function, upload(machine, self.function, self.inputs))

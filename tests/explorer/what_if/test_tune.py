@@ -143,3 +143,27 @@ def test_under_stochastic_rounding_the_error_is_what_analyze_gives():
     module, x, numerics = program("tensor<64xf32>", body), normal(64), irlens.Numerics(rounding="stochastic")
     tuning = tune(module, x, formats=["f16"], numerics=numerics, progress=False)
     assert tuning.error == pytest.approx(analyze(module, x, precision=tuning.precision, numerics=numerics).output_error)
+
+
+def test_a_loop_that_never_converges_in_a_narrow_format_stays_wide(monkeypatch):
+    """In f16, 2048 + 1 is 2048, so the count never reaches its end."""
+    module = program(
+        "tensor<f32>",
+        """%one = stablehlo.constant dense<1.0> : T
+        %end = stablehlo.constant dense<2060.0> : T
+        %y = stablehlo.while(%v = %x) : T cond {
+          %go = stablehlo.compare LT, %v, %end : (T, T) -> tensor<i1>
+          stablehlo.return %go : tensor<i1>
+        } do {
+          %next = stablehlo.add %v, %one : T
+          stablehlo.return %next : T
+        }
+        %out = stablehlo.reshape %y : (T) -> T""",
+    )
+    trips = []
+    monkeypatch.setattr(
+        "irlens.ir.dialects.stablehlo.regions.control_flow.enforce", lambda *trip: trips.append(trip[1])
+    )
+    (wide,) = tune(module, 2040.0, formats=["f16"], progress=False).wide
+    assert (wide.op, "keeps the run from finishing" in wide.reason) == ("stablehlo.add", True)
+    assert 20 < max(trips) < 1000
