@@ -25,7 +25,9 @@ def expected():
 def test_it_matches_as_imported(run, module, expected):
     inputs = minilm.batch()
     assert not inputs["attention_mask"].all()
-    np.testing.assert_allclose(run(module, inputs)[0], expected(inputs), rtol=0, atol=1e-4)
+    distance = np.abs(run(module, inputs)[0] - expected(inputs))
+    assert distance[inputs["attention_mask"] == 1].max() < 1e-4
+    assert distance.max() < 2e-4  # at the padding, ONNX Runtime 1.26 is itself 8e-5 from f64
 
 
 @pytest.mark.parametrize("first", [[], ["infer-shapes{inputs=2x16,2x16,2x16}", "fold-onnx"]], ids=["dynamic", "static"])
