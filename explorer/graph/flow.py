@@ -17,8 +17,8 @@ from .grouping import adopt, arrange
 from .model import Graph, Group, Item, Node
 
 MOST_NODES_FROM_CALLS = 100_000  # beyond this, calls are not opened: nested ones can multiply
-LONGEST_SHAPE = 8
 DEEPEST_CALL = 16
+MOST_SIZES = 8  # more integers than this are drawn as data, and not taken for a shape
 MOST_LOOSE_ARGUMENTS = 8  # more are weights, which read better beside the op that uses them
 
 
@@ -174,7 +174,7 @@ class _Flow:
 
 def _could_be_sizes(value: Value) -> bool:
     size = value.type.size if isinstance(value.type, ShapedType) else 1
-    return isinstance(value.element, IntType) and size is not None and size <= LONGEST_SHAPE
+    return isinstance(value.element, IntType) and size is not None and size <= MOST_SIZES
 
 
 def _takes_operands(op: Op, block: Block) -> bool:
@@ -195,7 +195,7 @@ def _in_words(constant: Elements) -> str:
     is_list = element == "i64" and constant.type.rank == 1
     if is_list and constant.is_splat and constant.type.size == 1:
         return f"[{constant.stored}]"
-    if element == "index" or (is_list and (not constant.is_splat or constant.array.size <= LONGEST_SHAPE)):
+    if element == "index" or (is_list and (not constant.is_splat or constant.array.size <= MOST_SIZES)):
         return ""
     if constant.is_splat and constant.array.size and constant.array.dtype.kind != "c":
         return number(float(constant.array.flat[0]), 4)

@@ -16,6 +16,7 @@ PADDING = 10
 TITLE_CHARACTER, SMALL_CHARACTER = 7.25, 6.35
 BADGE_WIDTH = 62
 EXPANDER_WIDTH = 16
+ARROW_SIZE = "0.55"
 
 Point = tuple[float, float]
 
@@ -76,6 +77,11 @@ def width_of(box: Box, with_badge: bool) -> float:
     return len(name) * TITLE_CHARACTER + small * SMALL_CHARACTER + 2 * PADDING + extras
 
 
+def node_size(width: float) -> dict[str, str]:
+    """A box's size as Graphviz takes it."""
+    return {"width": f"{width / POINTS_PER_INCH:.3f}", "height": f"{BOX_HEIGHT / POINTS_PER_INCH:.3f}"}
+
+
 def label_area(middle: Point, text: str) -> Rectangle:
     """The middle counts a blank before the text."""
     width = len(text) * SMALL_CHARACTER
@@ -108,7 +114,7 @@ def digraph_of(scene: Scene, with_badges: bool = False, label_for: Callable[[str
             "fontsize": "11",
         },
         node_attr={"shape": "box", "style": "rounded", "fixedsize": "true", "fontname": "Courier", "fontsize": "10"},
-        edge_attr={"fontname": "Courier", "fontsize": "10.5", "arrowsize": "0.55"},
+        edge_attr={"fontname": "Courier", "fontsize": "10.5", "arrowsize": ARROW_SIZE},
     )
     names = {key: f"n{position}" for position, key in enumerate(scene.boxes)}
     members: dict[str, list[Box]] = {}
@@ -117,8 +123,8 @@ def digraph_of(scene: Scene, with_badges: bool = False, label_for: Callable[[str
 
     def fill(target: Any, frame: str) -> None:
         for box in members.get(frame, ()):
-            width, height = (f"{size / POINTS_PER_INCH:.3f}" for size in (width_of(box, with_badges), BOX_HEIGHT))
-            target.node(names[box.key], label_for(f"{box.title} {box.detail}".strip()), width=width, height=height)
+            label = label_for(f"{box.title} {box.detail}".strip())
+            target.node(names[box.key], label, **node_size(width_of(box, with_badges)))
         for position, group in enumerate(scene.frames.values()):
             if group.group is not None and group.group.key == frame:
                 with target.subgraph(name=f"cluster{position}") as cluster:

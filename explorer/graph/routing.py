@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .layout import (
-    POINTS_PER_INCH,
+    ARROW_SIZE,
     SMALL_CHARACTER,
     Curve,
     Layout,
@@ -15,6 +15,7 @@ from .layout import (
     around,
     curves_of,
     label_area,
+    node_size,
     run_graphviz,
 )
 from .scene import Arrow, Scene
@@ -89,10 +90,9 @@ def _around_the_boxes(arrows: Mapping[int, Arrow], boxes: Mapping[str, Rectangle
         node_attr={"shape": "box", "fixedsize": "true", "label": ""},
     )
     for position, box in enumerate(boxes[key] for key in near):
-        width, height = (f"{size / POINTS_PER_INCH:.3f}" for size in (box.width, box.height))
-        graph.node(str(position), pos=f"{box.centre[0]:.1f},{-box.centre[1]:.1f}", width=width, height=height)
+        graph.node(str(position), pos=f"{box.centre[0]:.1f},{-box.centre[1]:.1f}", **node_size(box.width))
     for position, arrow in arrows.items():
-        graph.edge(str(near.index(arrow.source)), str(near.index(arrow.target)), id=str(position), arrowsize="0.55")
+        graph.edge(str(near.index(arrow.source)), str(near.index(arrow.target)), id=str(position), arrowsize=ARROW_SIZE)
     return curves_of(run_graphviz(graph.source, "nop"), top=0)
 
 

@@ -13,7 +13,7 @@ import traitlets
 
 from ...explorer.analysis.cache import ResultCache
 from ...explorer.graph.following import counterpart
-from ...explorer.graph.model import Node, ancestors
+from ...explorer.graph.model import Graph, Node, ancestors
 from ...explorer.graph.scene import opened_at_first, way_to, with_open
 from ...explorer.graph.steady import SteadyLayout
 from ...ir.cancellation import stop_if_cancelled
@@ -143,19 +143,20 @@ class Stage(Controls):
 
     def _opened(self) -> list[str]:
         graph = self._moment.graph
-        # So that a step rearranges nothing, a group stays as it was first seen, and a new one hides none that is open.
-        if unseen := [key for key in graph.groups if key not in self._choices]:
-            still_open = (group for key, group in graph.groups.items() if self._choices.get(key))
-            at_first = {
-                *opened_at_first(graph, self._depth),
-                *(each.key for group in still_open for each in ancestors(group)),
-            }
-            self._choices = {key: key in at_first for key in unseen} | self._choices
+        self._decide_new_groups(graph)
         keys = [key for key, is_open in self._choices.items() if is_open and key in graph.groups]
         newest = [graph.groups[key] for key in keys[-1:]]
         return with_open(
             graph, keys, [each for group in newest for each in (*ancestors(group), group) if each.key in keys]
         )
+
+    def _decide_new_groups(self, graph: Graph) -> None:
+        """So that a step rearranges nothing, a group stays as first seen, and a new one hides none that is open."""
+        if unseen := [key for key in graph.groups if key not in self._choices]:
+            still_open = (group for key, group in graph.groups.items() if self._choices.get(key))
+            around_open = {each.key for group in still_open for each in ancestors(group)}
+            to_open = around_open.union(opened_at_first(graph, self._depth))
+            self._choices = {key: key in to_open for key in unseen} | self._choices
 
     def _choose(self, key: str, is_open: bool) -> None:
         self._choices.pop(key, None)

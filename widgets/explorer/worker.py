@@ -7,8 +7,6 @@ from threading import Event, Thread
 
 from ...ir.cancellation import Cancelled, cancelled_by, stop_if_cancelled
 
-THREAD_NAME = "irlens explorer"
-
 
 class Worker:
     """One job at a time. A new one cancels the last, so a burst of changes ends on the final one."""
@@ -29,7 +27,7 @@ class Worker:
                 job()
 
         self._signal = signal
-        self._thread = Thread(name=THREAD_NAME, target=contextvars.copy_context().run, args=(work,), daemon=True)
+        self._thread = Thread(name="irlens explorer", target=contextvars.copy_context().run, args=(work,), daemon=True)
         self._thread.start()
 
     def cancel(self) -> None:
