@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
 from ..core.constraints import Invalid, note_met, require
-from ..core.ops import Block, Value
+from ..core.ops import Block, Op, Value
 from ..core.schema import Operands
 from ..core.types import ComplexType, FloatType, IntType, Type, i1
 from ..kernels.functions import Function
@@ -83,5 +84,9 @@ def combining_function(block: Block) -> Function | None:
     if len(block.ops) != 2 or len(block.arguments) != 2:
         return None
     op = block.ops[0]
-    view = view_of(op) if set(op.operands) == set(block.arguments) and op.results == block.yielded else None
-    return view.function if view else None
+    return _function_of(op) if set(op.operands) == set(block.arguments) and op.results == block.yielded else None
+
+
+@lru_cache  # a reduction asks each time it runs
+def _function_of(op: Op) -> Function | None:
+    return view.function if (view := view_of(op)) else None

@@ -8,7 +8,7 @@ from operator import methodcaller
 
 from ..backends.layout import keeping_broadcast
 from ..core.constraints import Unranked
-from ..core.ops import Value
+from ..core.ops import Op, Value
 from ..core.shapes import shape_text, shapes_agree
 from ..core.types import FloatType, ShapedType, element_of, is_scalable
 from ..dialects.base import OpView
@@ -36,18 +36,14 @@ def evaluate(
     enforce("tensor_bytes", instruction.result_bytes, op.name)
     if instruction.has_dynamic_operands and not lanes.are_on:
         _check_dynamic_sizes(instruction, view, operands)
-    narrowed, is_exact = operands, view.moves_data or view.control_flow
-    if precision.narrowed:
-        narrowed = operands = list(operands)
-        for position in precision.narrowed:
-            if is_array(x := operands[position]):
-                operands[position] = machine.keeping_poison(x, machine.round_to_type(x, op.operands[position].element))
-    if instruction.takes_integers and precision.is_unquantized:
-        operands = [as_taken_by(view, machine, *pair) for pair in zip(operands, op.operands, strict=True)]
+    narrowed = operands = _narrowed(machine, op, operands) if precision.narrowed else operands
+    if precision.is_unquantized and instruction.takes_integers:
+        operands = list(map(partial(as_taken_by, view, machine), operands, op.operands))
+    is_exact = view.moves_data or view.control_flow
     if precision.format is not None and not (view.moves_data and _only_moves(machine, view, operands)):
         is_exact, is_single = view.control_flow, machine.backend.carrier(precision.format, machine.numerics) is F32
         if not is_single and not (instruction.result_bytes > _LARGE and _widens_for_itself(machine, view)):
-            operands = [_widened(machine, x) if is_array(x) and x.dtype.char in _DOUBLES else x for x in operands]
+            operands = list(map(partial(_widened, machine), operands))
     if lanes.row_length is not None:
         computed = evaluate_in_row(machine, view, operands)
     else:
@@ -55,10 +51,10 @@ def evaluate(
     unrounded = computed if isinstance(computed, list) else [computed]
     if len(unrounded) != len(op.results):
         raise RunError(f"it has {len(op.results)} results, but gave {len(unrounded)}")
-    results = []
-    for x, value in zip(unrounded, op.results, strict=True):
+    results: Values = []
+    for x in unrounded:
         if is_array(x):
-            type = value.type
+            type = op.results[len(results)].type
             x = machine.xp.asarray(x) if is_exact else machine.round_to_type(x, element_of(type))
             if isinstance(type, ShapedType) and (x.shape != type.dims or is_scalable(type)) and not lanes.are_on:
                 _require_shape(machine, x, type)
@@ -66,6 +62,14 @@ def evaluate(
     if precision.stores:
         results = list(map(partial(_stored, machine), results, op.results, precision.stores))
     return narrowed, unrounded, results
+
+
+def _narrowed(machine: Machine, op: Op, operands: Values) -> Values:
+    narrowed = list(operands)
+    for position in machine.precision.narrowed:
+        if is_array(x := operands[position]):
+            narrowed[position] = machine.keeping_poison(x, machine.round_to_type(x, op.operands[position].element))
+    return narrowed
 
 
 def _stored(machine: Machine, x: RuntimeValue, value: Value, quantizer: Quantizer | None) -> RuntimeValue:
@@ -97,6 +101,8 @@ def _widens_for_itself(machine: Machine, view: OpView) -> bool:
 
 
 def _widened(machine: Machine, x: Array) -> Array:
+    if not is_array(x) or x.dtype.char not in _DOUBLES:
+        return x
     return machine.keeping_poison(x, keeping_broadcast(machine.xp, methodcaller("astype", _DOUBLES[x.dtype.char]), x))
 
 

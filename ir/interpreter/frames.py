@@ -49,9 +49,11 @@ class Frame:
 
     def keep(self, instruction: Instruction, results: Sequence[RuntimeValue]) -> None:
         """Take an op's results, and free what is no longer needed."""
-        self.values.update(zip(instruction.op.results, results, strict=True))
+        values = self.values
+        for position, value in enumerate(instruction.op.results):
+            values[value] = results[position]
         for value in instruction.last_uses:
-            self.values.pop(value, None)
+            values.pop(value, None)
 
 
 @dataclass(slots=True)

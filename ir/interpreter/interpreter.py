@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from itertools import count
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -118,43 +119,46 @@ class Interpreter:
         return located
 
 
+def _read_from(path: str) -> Any:
+    """An attribute that is looked up when it is asked for, which few ops do."""
+    return property(attrgetter(path))
+
+
 class _OpMachine(Machine):
     """What an op sees of the interpreter and of its frame."""
 
+    module, variables = _read_from("_interpreter.module"), _read_from("_interpreter.variables")
+    poison, store_numbers = _read_from("_interpreter.poison"), _read_from("_interpreter.store_numbers")
+    parents, values, lanes = _read_from("_frame.parents"), _read_from("_frame.values"), _read_from("_frame.lanes")
+    process, loops = _read_from("_frame.process"), _read_from("_frame.loops")
     shares: list[Any] | None = None
 
     def __init__(self, interpreter: Interpreter, view: OpView, frame: Frame) -> None:
         policy, op = interpreter.policy, view.op
         precision = policy.of(view, frame.parents)
         super().__init__(interpreter.backend, policy.numerics, precision, interpreter.noise, len(op.results))
-        self.module, self.variables, self.poison = interpreter.module, interpreter.variables, interpreter.poison
-        self.parents, self.values, self.lanes, self.process = frame.parents, frame.values, frame.lanes, frame.process
-        self.loops, self.store_numbers = frame.loops, interpreter.store_numbers
         self._interpreter, self._view, self._op, self._frame = interpreter, view, op, frame
 
     @property
     def factor_types(self) -> Sequence[Type]:
         return self._view.factor_types if isinstance(self._view, Contraction) else ()
 
-    def _in_frame(self, frame: Frame) -> Self:
+    def _in_frame(self, **changes: Any) -> Self:
         moved = copy(self)
-        moved._frame, moved.values, moved.lanes, moved.process = frame, frame.values, frame.lanes, frame.process
-        moved.loops = frame.loops
+        moved._frame = replace(self._frame, **changes)
         return moved
 
-    def _inner_frame(self, values: dict[Value, RuntimeValue], call_depth: int) -> Frame:
-        return Frame(
-            values, (*self.parents, self._op), self.lanes, self.process, self._frame.peers, call_depth, self.loops
-        )
+    def _inner_frame(self, values: dict[Value, RuntimeValue], calls: int = 0) -> Frame:
+        outer = self._frame
+        parents = (*outer.parents, self._op)
+        return Frame(values, parents, outer.lanes, outer.process, outer.peers, outer.call_depth + calls, outer.loops)
 
     def on(self, lanes: Lanes, values: dict[Value, RuntimeValue] | None = None) -> Self:
-        return self._in_frame(
-            replace(self._frame, lanes=lanes, values=self._frame.values if values is None else values)
-        )
+        return self._in_frame(lanes=lanes, values=self.values if values is None else values)
 
     def within(self, op: Op) -> Self:
-        moved = copy(self)
-        moved.parents, moved._op = (*self.parents, self._op), op
+        moved = self._in_frame(parents=(*self.parents, self._op))
+        moved._op = op
         return moved
 
     def run_together(
@@ -190,13 +194,12 @@ class _OpMachine(Machine):
         return generators.setdefault((stream, self.process.id), np.random.default_rng(seed))
 
     def call(self, function: str, arguments: Sequence[Array]) -> list[Array]:
-        frame = self._inner_frame({}, self._frame.call_depth + 1)
+        frame = self._inner_frame({}, calls=1)
         enforce("call_depth", frame.call_depth, f"the call of @{function}")
         return self._interpreter.run_block(body_of(self.module, function), arguments, frame)
 
     def run_block(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
-        frame = self._inner_frame(self._frame.values, self._frame.call_depth)
-        return self._interpreter.run_block(block, arguments, frame)
+        return self._interpreter.run_block(block, arguments, self._inner_frame(self.values))
 
     def map_block(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
         return map_block(self, block, self._interpreter.layouts.of(block), arguments)
@@ -206,9 +209,7 @@ class _OpMachine(Machine):
 
         def run_one(id: int) -> T:
             process = Process(id, replicas, partitions)
-            replica = self._in_frame(
-                replace(self._frame, values=dict(self.values), process=process, peers=scheduler, loops=[])
-            )
+            replica = self._in_frame(values=dict(self.values), process=process, peers=scheduler, loops=[])
             with self.backend.running():
                 return task(replica)
 

@@ -122,11 +122,16 @@ class Plans:
     So a run can be repeated exactly after the user has redefined an op.
     """
 
-    def __init__(self, functions: Mapping[str, Op]) -> None:
-        self.definitions = dict(SCHEMAS)
-        self._functions = functions
+    def __init__(self, module: Module) -> None:
+        self._definitions, self._functions = dict(SCHEMAS), module.functions
+        self._op_names = {op.name for op in module.walk()}
         self._blocks: dict[Block, list[Instruction]] = {}
         self._programs: dict[Block, Program] = {}
+
+    @property
+    def are_current(self) -> bool:
+        """Whether no op of the module has been defined anew."""
+        return all(SCHEMAS.get(name) is self._definitions.get(name) for name in self._op_names)
 
     def of(self, block: Block) -> list[Instruction]:
         """An instruction for each op of a block but the terminator."""
@@ -138,7 +143,7 @@ class Plans:
         return self._blocks[block]
 
     def _prepared(self, op: Op) -> list[tuple[Op, OpView | Error]]:
-        view = _runnable_view(op, definition_of(op, self.definitions))
+        view = _runnable_view(op, definition_of(op, self._definitions))
         simpler = view.in_simpler_ops() if isinstance(view, OpView) else None
         return [(op, view)] if simpler is None else [pair for each in simpler for pair in self._prepared(each)]
 
@@ -153,8 +158,8 @@ _PLANS: WeakKeyDictionary[Module, Plans] = WeakKeyDictionary()
 
 def plans_for(module: Module) -> Plans:
     """They are kept as long as the module, since checking a small op takes longer than running it."""
-    if module not in _PLANS or _PLANS[module].definitions != SCHEMAS:
-        _PLANS[module] = Plans(module.functions)
+    if module not in _PLANS or not _PLANS[module].are_current:
+        _PLANS[module] = Plans(module)
     return _PLANS[module]
 
 

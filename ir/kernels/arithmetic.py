@@ -198,7 +198,7 @@ class Arithmetic:
 
     def check_size(self, shape: Sequence[int], itemsize: int = 8) -> None:
         """Call before making a tensor whose shape comes from values or attributes."""
-        if min(shape, default=0) < 0:
+        if shape and min(shape) < 0:
             raise RunError(f"the shape {list(shape)} has a negative size")
         if (size := prod(shape) * itemsize) > current_limits().tensor_bytes:
             enforce("tensor_bytes", size, f"a tensor of shape {list(shape)}")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.types import FloatType, Type
+from ..core.types import ComplexType, FloatType, Type
 from ..numerics import F64, Array
 from ..support.errors import RunError
 from . import complex_numbers, extremes, fused, integers
@@ -31,13 +31,13 @@ class Function:
 
 def function(name: str, apply: Callable[..., Array] | None = None, formula: str | None = None) -> Function:
     """A function of `xp` and its operands: by default `xp`'s own of that name, on one operand."""
-    compute = apply or (lambda xp, *operands: getattr(xp, name)(*operands))
-    return Function(name, formula or name + "({})", lambda math, _, *xs: compute(math.xp, *map(_widened, xs)))
 
+    def compute(math: Arithmetic, element: Type, *operands: Array) -> Array:
+        if isinstance(element, ComplexType):  # it takes several steps, and in single precision each would round
+            operands = tuple(x.astype(np.complex128) if x.dtype == np.complex64 else x for x in operands)
+        return apply(math.xp, *operands) if apply else getattr(math.xp, name)(*operands)
 
-def _widened(x: Array) -> Array:
-    """A complex function takes several steps, so in single precision it would round several times."""
-    return x.astype(np.complex128) if getattr(x, "dtype", None) == np.complex64 else x
+    return Function(name, formula or name + "({})", compute)
 
 
 def bitwise(name: str, apply: Callable[..., Array], formula: str | None = None) -> Function:

@@ -51,8 +51,7 @@ def reduce(math: Arithmetic, function: Function, x: Array, axes: Sequence[int], 
 
 def _with_sign_of_zero(xp: Any, total: Array, x: Array, axes: Sequence[int], start: Array) -> Array:
     """A sum of nothing but -0 is -0, where an array library starts from +0."""
-    may_be_negative = xp.signbit(start) & (total == 0)
-    if not bool(may_be_negative.any()):
+    if bool(total.all()) or not bool((may_be_negative := xp.signbit(start) & (total == 0)).any()):
         return total
     are_negative = in_parts(xp, lambda part: xp.signbit(part).all(axis=tuple(axes)), [x], axes)
     return xp.where(may_be_negative & are_negative, -0.0, total)

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.types import Type
 from ..numerics import Array, FloatFormat, TensorCore
+
+_broadcast_shapes = lru_cache(np.broadcast_shapes)  # NumPy makes arrays to find out
 
 
 class Unit(NamedTuple):
@@ -56,17 +58,17 @@ class Sum:
     unit: Unit | None = None
     blocks: tuple[Blocks | None, ...] = ()
 
-    @cached_property
+    @property
     def space(self) -> tuple[int, ...]:
-        return np.broadcast_shapes(*(factor.shape for factor in self.factors))
+        return _broadcast_shapes(self.factors[0].shape, self.factors[-1].shape)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.space[: len(self.space) - self.reduced]
+        return self.space[: self.factors[0].ndim - self.reduced]
 
     @property
     def term_shape(self) -> tuple[int, ...]:
-        return self.space[len(self.space) - self.reduced :]
+        return self.space[self.factors[0].ndim - self.reduced :]
 
 
 class Summation(NamedTuple):
