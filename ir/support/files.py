@@ -41,7 +41,8 @@ def decoded(data: bytes) -> str:
     """The text in bytes whose encoding nobody declared. What is no character becomes U+FFFD."""
     import chardet  # slow to import
 
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, prefer_superset=True)
+    # It reads all the data but believes that more follows, and so allows for a file that was cut inside a character.
+    found = chardet.detect(data + b" ", max_bytes=len(data) or 1, include_encodings=_ENCODINGS, prefer_superset=True)
     return data.decode(found["encoding"] or "utf-8", errors="replace")  # binary data has no encoding
 
 

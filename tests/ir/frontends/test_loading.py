@@ -43,6 +43,7 @@ AS_PEOPLE_HAVE_THEM = {
     "highlighted utf-16-le": lambda text: re.sub(r"\w+", "\x1b[34m\\g<0>\x1b[0m", text).encode("utf-16-le"),
     "highlighted utf-16-be": lambda text: re.sub(r"\w+", "\x1b[34m\\g<0>\x1b[0m", text).encode("utf-16-be"),
     "utf-16 cut in a comment": lambda text: f"{text}// end".encode("utf-16")[:-1],
+    "utf-32 cut in a comment": lambda text: f"{text}// end".encode("utf-32")[:-1],
     "utf-32": lambda text: text.encode("utf-32"),
     "latin-1": lambda text: text.encode("latin-1"),
     "no-break spaces": lambda text: text.replace(" ", "\u00a0").encode(),
