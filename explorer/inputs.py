@@ -8,8 +8,6 @@ import numpy as np
 
 from ..ir.backends import quantize
 from ..ir.core.module import Module
-from ..ir.core.ops import Block
-from ..ir.core.paths import called_function
 from ..ir.core.types import (
     TOKEN,
     TOKEN_TYPE,
@@ -21,10 +19,8 @@ from ..ir.core.types import (
     TupleType,
     Type,
     element_of,
-    i32,
-    i64,
-    tensor,
 )
+from ..ir.frontends.jax import dimension_variables
 from ..ir.interpreter.grids import how_to_launch, is_kernel
 from ..ir.interpreter.inputs import argument_types
 from ..ir.numerics import FloatFormat, Numerics, to_storage
@@ -61,15 +57,6 @@ def seeded_inputs(
     for position in dimension_variables(body):
         inputs[position] = np.full_like(inputs[position], DYNAMIC_SIZE)
     return fitted_to_their_uses(module, body, inputs, generator)
-
-
-def dimension_variables(body: Block) -> range:
-    """jax passes the sizes of a function's dynamic dimensions as its first arguments."""
-    types = body.argument_types
-    is_dynamic = any(isinstance(type, TensorType) and not type.is_static for type in types)
-    if not is_dynamic or not any(op.dialect == "stablehlo" or called_function(op) for op in body.ops):
-        return range(0)
-    return range(next(place for place, type in enumerate(types) if type not in (tensor((), i32), tensor((), i64))))
 
 
 def special_values(format: FloatFormat) -> list[float]:

@@ -87,7 +87,6 @@ class Record:
     operand_underflow: Flushed | None = None
     operand_peak: float = 0.0  # the largest finite operand, noted only once something overflows
     fails_in_f64: bool = False  # its reference is not finite either, noted only once something goes wrong
-    is_quantized: bool = False  # its op rounds and clips to integers, which `census` counts as underflow and saturation
     accumulator_error: float = 0.0  # its own error, less what narrowing its operands did
     has_estimated_ulps: bool = False  # `own.worst_ulps` leaves out what its f32 accumulator lost
     accumulator: FloatFormat | None = None

@@ -72,7 +72,6 @@ def note_quantization(xp: Any, record: Record, centred: Sample) -> None:
     peak = xp.where(xp.isfinite(size), size, 0).max() if size.size else 0
     found = [xp.asarray(each, float) for each in (*map(xp.count_nonzero, tests), peak)]
     clipped, flushed, largest = xp.stack(found).tolist()
-    record.is_quantized = True
     record.census += Census(saturated=int(clipped), underflow=int(flushed), peak=largest)
 
 

@@ -11,8 +11,9 @@ from ...ir.core.affine import AffineMap, Binary
 from ...ir.core.attributes import DenseArray, Dictionary, IntAttr
 from ...ir.core.module import Module
 from ...ir.core.types import FloatType, ShapedType, Type, VectorType, element_of
+from ...ir.frontends.jax import dimension_variables
 from ...ir.interpreter.inputs import argument_types
-from ..inputs import dimension_variables, random_floats
+from ..inputs import random_floats
 from .edge_inputs import Inputs
 
 EQUAL_SIZES = (7, 1, 2, 16)

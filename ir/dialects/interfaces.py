@@ -127,16 +127,12 @@ class Accumulating(OpView):
 
 
 class Reduction(Accumulating):
-    """May combine many elements of its `reduced_operands` into one. A product is a `Contraction`."""
+    """May combine many elements of an operand into one. A product is a `Contraction`."""
 
     @property
     def reduces_with(self) -> Role | None:
         """How it combines them, if one role says so. A mean adds, and an argmax takes the maximum."""
         return None
-
-    @property
-    def reduced_operands(self) -> Sequence[Value]:
-        return self.op.operands[:1]
 
     @property
     def seeds(self) -> Sequence[Value]:
@@ -173,11 +169,6 @@ class ScalarBody(OpView):
     @property
     def scalar_block(self) -> Block:
         return self.op.regions[0].block
-
-    @property
-    def destinations(self) -> Sequence[Value]:
-        """The operands that its results are written over. One that the block ignores only gives a shape."""
-        return ()
 
     @property
     def is_pointwise(self) -> bool:

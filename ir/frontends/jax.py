@@ -10,8 +10,9 @@ from ..core.attributes import Dictionary, Elements
 from ..core.editing import map_blocks, with_ops
 from ..core.module import Module
 from ..core.ops import Block, Op, Region, Value
+from ..core.paths import called_function
 from ..core.source import Source
-from ..core.types import FunctionType
+from ..core.types import FunctionType, TensorType, i32, i64, tensor
 from ..support.errors import Error
 from ..support.foreign_arrays import on_host
 from .registry import front_end
@@ -27,6 +28,15 @@ def read_lowered(lowered: Any) -> Module:
 @front_end("a jax Exported", lambda source: hasattr(source, "mlir_module"))
 def read_exported(exported: Any) -> Module:
     return read_source(Source(exported.mlir_module(), "<jax>"))
+
+
+def dimension_variables(body: Block) -> range:
+    """jax passes the sizes of a function's dynamic dimensions as its first arguments."""
+    types = body.argument_types
+    is_dynamic = any(isinstance(type, TensorType) and not type.is_static for type in types)
+    if not is_dynamic or not any(op.dialect == "stablehlo" or called_function(op) for op in body.ops):
+        return range(0)
+    return range(next(place for place, type in enumerate(types) if type not in (tensor((), i32), tensor((), i64))))
 
 
 def _with_constants(module: Module, arrays: Sequence[Any]) -> Module:

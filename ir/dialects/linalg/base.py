@@ -170,10 +170,6 @@ class Structured(WritesOuts, ScalarBody, Reduction, Contraction):
         return block_formula(self.body.block, [*inputs, *outputs])
 
     @property
-    def destinations(self) -> Sequence[Value]:
-        return self.outs
-
-    @property
     def shape_operands(self) -> Sequence[Value]:
         used = {value for op in self.body.block.ops for value in op.inputs()}
         operands = list(zip(self.op.operands, self.body.block.arguments, self.maps, strict=False))
@@ -188,10 +184,6 @@ class Structured(WritesOuts, ScalarBody, Reduction, Contraction):
     def seeds(self) -> Sequence[Value]:
         written = zip(self.outs, self.maps[len(self.ins) :], strict=False)
         return [output for output, map in written if len(map.results) < self.loop_count]
-
-    @property
-    def reduced_operands(self) -> Sequence[Value]:
-        return self.ins if self.seeds else ()
 
     @property
     def reduces_with(self) -> Role | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from ...core.constraints import require
-from ...core.ops import Block, Value, types_of
+from ...core.ops import Block, types_of
 from ...core.schema import Body, Operands
 from ...core.shapes import without
 from ...core.types import Type, joined
@@ -69,10 +69,6 @@ class Reduce(Combining, Reduction):
     @property
     def reduces_with(self) -> Role | None:
         return ROLES.get(combining_function(self.combineOp.block))
-
-    @property
-    def reduced_operands(self) -> Sequence[Value]:
-        return self.srcs
 
     @property
     def accumulator(self) -> Type | None:

@@ -146,7 +146,6 @@ def test_a_reduction_says_how_it_combines_and_from_what(text, result, role, seed
     module, op = program(text, result)
     view = view_as(Reduction, op)
     assert (view.reduces_with, [seed.name for seed in view.seeds]) == (role, seeds)
-    assert [value.name for value in view.reduced_operands] == ["%a"]
     expected = {Role.MAXIMUM: A.max(1), Role.MINIMUM: A.min(1), Role.ADD: A.sum(1)}[role]
     assert irlens.run(module, A, C, A > 0)[0].ravel().tolist() == expected.tolist()
 

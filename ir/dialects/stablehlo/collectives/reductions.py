@@ -49,10 +49,6 @@ class ReducingCollective(GlobalCollective, Reduction):
     def reduces_with(self) -> Role | None:
         return ROLES.get(combining_function(self.computation.block))
 
-    @property
-    def reduced_operands(self) -> Sequence[Value]:
-        return self.op.operands
-
 
 @stablehlo.op("all_reduce")
 class AllReduce(ReducingCollective):

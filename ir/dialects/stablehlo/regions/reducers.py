@@ -116,10 +116,6 @@ class Reduction(interfaces.Reduction):
         return ROLES.get(combining_function(self.body.block))
 
     @property
-    def reduced_operands(self) -> Sequence[Value]:
-        return self.inputs
-
-    @property
     def seeds(self) -> Sequence[Value]:
         return self.init_values
 

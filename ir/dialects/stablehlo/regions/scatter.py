@@ -185,9 +185,5 @@ class Scatter(Reduction):
         return ROLES.get(combining_function(self.update_computation.block))
 
     @property
-    def reduced_operands(self) -> Sequence[Value]:
-        return self.updates
-
-    @property
     def seeds(self) -> Sequence[Value]:
         return self.inputs

@@ -199,9 +199,5 @@ class SelectAndScatter(interfaces.Reduction):
         return ROLES.get(combining_function(self.scatter.block))
 
     @property
-    def reduced_operands(self) -> Sequence[Value]:
-        return (self.source,)
-
-    @property
     def seeds(self) -> Sequence[Value]:
         return (self.init_value,)
