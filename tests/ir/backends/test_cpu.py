@@ -56,7 +56,7 @@ def test_a_long_accumulation_stops_when_it_is_cancelled(monkeypatch):
       %0 = stablehlo.dot_general %a, %a, contracting_dims = [1] x [0]
         : (tensor<2048x2048xf16>, tensor<2048x2048xf16>) -> tensor<2048x2048xf16>
       return %0 : tensor<2048x2048xf16> }""")
-    monkeypatch.setattr(compiled, "_accumulate", lambda *_: (tiles.append(1), signal.set()))
+    monkeypatch.setattr(compiled, "add_products", lambda *_: (tiles.append(1), signal.set()))
     with cancelled_by(signal), pytest.raises(Cancelled):
         irlens.run(module, np.ones((2048, 2048), np.float16), numerics=irlens.Numerics(accumulate="narrow"))
     assert 0 < len(tiles) <= 2048**3 // compiled.TERMS_IN_PIECE // 4
