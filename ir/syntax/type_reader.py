@@ -36,7 +36,8 @@ _SCALE = re.compile(r"[-+]?[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]+)?")
 _PLAIN_QUANTIZED = re.compile(r"<\s*[siu]+[0-9]+\s*(?:<[^<>]*>)?\s*:\s*\w+\s*(?:,|:\s*[0-9])")
 ALIAS_USE = re.compile(rf"{SKIPPED_STRING}|(?<![\w%])[#!][\w$]++(?![.<])")
 BEFORE_ATTRIBUTE = tuple("=[,<(")
-_STRING_OR_COMMENT = re.compile(rf"({SKIPPED_STRING})|//.*")
+_STRING_OR_COMMENT = re.compile(rf"({SKIPPED_STRING})|(?<![ \t])[ \t]*+//.*")
+_ALIAS_USE_OR_PARENTHESIS = re.compile(rf"{ALIAS_USE.pattern}|\bloc\(|[()]")
 _PRINTED_LOCATION = re.compile(r"#loc[0-9]*")
 _SHAPED: dict[str, type[ShapedType]] = {"tensor": TensorType, "memref": MemRefType, "vector": VectorType}
 _WITHOUT_PARAMETERS: dict[str, Type] = {"index": index, **FLOAT_TYPES} | {
@@ -85,13 +86,22 @@ class TypeReader(Scanner):
 
     def expand_aliases(self, text: str) -> str:
         """The text with the file's aliases spelled out, so that it can be kept without them."""
-        return ALIAS_USE.sub(self._expansion, text) if "#" in text or "!" in text else text
+        in_location = [False]  # outside all parentheses, and in each that is open
 
-    def _expansion(self, use: re.Match[str]) -> str:
+        def expanded(found: re.Match[str]) -> str:
+            if found[0] in ("(", "loc("):
+                in_location.append(found[0] == "loc(" or in_location[-1])
+            elif found[0] == ")" and in_location[1:]:
+                in_location.pop()
+            return self._expansion(found, in_location[-1])
+
+        return _ALIAS_USE_OR_PARENTHESIS.sub(expanded, text) if "#" in text or "!" in text else text
+
+    def _expansion(self, use: re.Match[str], in_location: bool) -> str:
         is_undefined_location = use[0] not in self.aliases and _PRINTED_LOCATION.fullmatch(use[0])
         if use[0] in self.location_aliases or is_undefined_location:  # a printed file numbers its locations afresh
-            before = use.string[: use.start()].rstrip()
-            return "loc(unknown)" if before.endswith(BEFORE_ATTRIBUTE) and not before.endswith("loc(") else "unknown"
+            is_attribute = not in_location and use.string[: use.start()].rstrip().endswith(BEFORE_ATTRIBUTE)
+            return "loc(unknown)" if is_attribute else "unknown"
         return attribute_text(self.aliases[use[0]]) if use[0] in self.aliases else use[0]
 
     def _any_type(self) -> Type:

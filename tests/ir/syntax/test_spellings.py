@@ -220,3 +220,20 @@ def test_a_location_s_alias_may_stand_anywhere_in_an_attribute(definitions, op, 
     assert "#my.at<" in printed
     assert "#loc" not in printed
     assert irlens.to_text(irlens.parse(printed)) == printed
+
+
+@pytest.mark.parametrize(
+    ("written", "printed"),
+    [
+        ("loc(callsite(#loc1 at #loc2))", "loc(callsite(unknown at unknown))"),
+        ('loc(fused[#loc1, "f)"(#loc2)])', 'loc(fused[unknown, "f)"(unknown)])'),
+        ("loc(#loc1), (#loc2)", "loc(unknown), (loc(unknown))"),
+    ],
+)
+def test_a_location_s_alias_inside_another_location_is_printed_by_mlir_s_grammar(written, printed):
+    assert f"#my.at<{printed}>" in irlens.to_text(irlens.parse(f"my.op {{a = #my.at<{written}>}}"))
+
+
+def test_a_comment_inside_a_layout_leaves_no_blanks_that_reading_again_would_drop():
+    printed = irlens.to_text(irlens.parse("func.func private @f(memref<4xf32, strided<[2],  // step\n offset: 1>>)"))
+    assert "strided<[2],\n" in printed
