@@ -98,12 +98,15 @@ class Scanner:
 
     def balanced(self) -> str:
         """The text inside the brackets that open here."""
-        start, depth = self.position, 0
+        start, opened = self.position, []
         for found in _BRACKET_OR_SKIPPED.finditer(self.text, start):
             if found[0].startswith('"') and not STRING.fullmatch(found[0]):
                 self.fail("this string is never closed", found.start())
-            depth += (found[0] in CLOSERS) - (found[0] in ")]}>")
-            if depth == 0:
+            if found[0] in CLOSERS:
+                opened.append(found[0])
+            elif found[0] in ")]}>" and (not opened or (opened.pop() == "{") != (found[0] == "}")):
+                break  # a brace closes only a brace, or a type could take in the end of its region
+            if not opened:
                 self.advance_to(found.end())
                 return self.text[start + 1 : found.start()]
         self.fail(f"this '{self.text[start : start + 1]}' is never closed")

@@ -237,3 +237,8 @@ def test_a_location_s_alias_inside_another_location_is_printed_by_mlir_s_grammar
 def test_a_comment_inside_a_layout_leaves_no_blanks_that_reading_again_would_drop():
     printed = irlens.to_text(irlens.parse("func.func private @f(memref<4xf32, strided<[2],  // step\n offset: 1>>)"))
     assert "strided<[2],\n" in printed
+
+
+def test_a_type_that_is_never_closed_does_not_take_in_the_end_of_its_region():
+    with pytest.raises(irlens.ParseError, match=r"2:31: this '<' is never closed"):
+        irlens.parse("module {\n  %0 = tensor.empty() : tensor<4xf32, #my.layout<1>\n}")
