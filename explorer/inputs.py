@@ -49,7 +49,7 @@ def seeded_inputs(
     function, generator = module.entry_name(entry), np.random.default_rng(seed)
     if is_kernel(module, function):  # only its author knows how large its buffers must be
         raise how_to_launch(module, function, "no inputs")
-    body = module.functions[function].regions[0].blocks[0]
+    body = module.functions[function].entry_block
     inputs = [
         _seeded(type, preset, generator, f"argument {position} of @{function}")
         for position, type in enumerate(argument_types(module, function, vscale))

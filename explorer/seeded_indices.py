@@ -53,7 +53,7 @@ def _demands(module: Module, argument: Value, uses: dict[Value, list[tuple[Op, i
         for op, place in uses[value]:
             view = view_of(op)
             if view and (callee := module.functions.get(view.callee() or "")):
-                pending += callee.regions[0].blocks[0].arguments[place : place + 1]
+                pending += callee.entry_block.arguments[place : place + 1]
             elif view and (view.rearranges or isinstance(view, Cast)) and place == 0:
                 pending += op.results
             elif isinstance(view, IndexOperand):

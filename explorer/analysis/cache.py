@@ -21,7 +21,7 @@ from ...ir.dialects.base import OpView, definition_of, holds_memrefs, view_of
 from ...ir.dialects.machine import RuntimeValue
 from ...ir.interpreter import Frame, Interpreter
 from ...ir.interpreter.inputs import argument_types, bind_inputs
-from ...ir.interpreter.plan import Argument, Program, body_of, freeing
+from ...ir.interpreter.plan import Argument, Program, freeing
 from ...ir.interpreter.run import upload
 from ...ir.kernels.arithmetic import Arithmetic
 
@@ -71,10 +71,10 @@ class ResultCache:
 
     def results(self, interpreter: Interpreter, function: str, arguments: Sequence[RuntimeValue]) -> list[RuntimeValue]:
         """What `interpreter.start` gives, for a policy that treats all ops alike."""
-        program = interpreter.plans.program(body_of(interpreter.module, function))
+        program = interpreter.program(function)
         purpose = "results" if interpreter.poison is None else "results with their poison"
         agenda = Agenda(self, interpreter, program, purpose, lambda view: interpreter.policy.of(view, ()))
-        frame = Frame(dict(zip(program.given, arguments, strict=True)))
+        frame = Frame.first(program, arguments)
         for op, results in agenda.tensors.items():
             frame.values.update(zip(op.results, results, strict=True))
         for instruction in agenda.to_run:

@@ -109,12 +109,12 @@ class _OtherRun(Listener):
         self, module: Module, function: str, setup: Setup, inputs: Sequence[Any], wanted: Sequence[Value]
     ) -> None:
         self._interpreter = Interpreter(module, setup.backend, Declared(setup.numerics), [self])
-        program = self._interpreter.plans.program(body_of(module, function))
+        program = self._interpreter.program(function)
         try:
             arguments = upload(setup.math, module, function, bind_inputs(module, function, inputs))
         except Error as error:
             raise Error(f"the reference does not take these inputs: {error}") from None
-        self._frame, self._left = Frame(dict(zip(program.given, arguments, strict=True))), iter(program.instructions)
+        self._frame, self._left = Frame.first(program, arguments), iter(program.instructions)
         self._wanted, self._held = Counter(wanted), dict[Value, RuntimeValue]()
 
     def after(self, event: Event) -> None:

@@ -125,9 +125,7 @@ class Analysis(Mapping[str, ValueReport]):
     def _written_sites(self) -> dict[Site, Record]:
         """A kernel's argument is measured as the tensor that it was launched with."""
         given = (each.op.results[0] for each in self._setup.program.arguments)
-        written = dict(
-            zip(given, self.module.functions[self._setup.function].regions[0].blocks[0].arguments, strict=False)
-        )
+        written = dict(zip(given, self.module.functions[self._setup.function].entry_block.arguments, strict=False))
         return {
             site_of(written.get(each.value, each.value), as_written(each.parents)): each
             for each in self._sites.values()

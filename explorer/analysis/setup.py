@@ -51,7 +51,7 @@ class Setup:
         return Reference(self.numerics, is_unquantized=True)
 
     def first_frame(self) -> Frame:
-        return Frame(dict(zip(self.program.given, self.arguments, strict=True)))
+        return Frame.first(self.program, self.arguments)
 
     def interpreter(self, policy: PrecisionPolicy, *listeners: Listener) -> Interpreter:
         return Interpreter(self.module, self.backend, policy, listeners, self.plans)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
-from weakref import WeakKeyDictionary
 
 from ...ir.core.ops import Block, Op, Value
 from ...ir.core.paths import IMPLIED, called_function
@@ -15,6 +14,7 @@ from ...ir.dialects.buffers import Buffer
 from ...ir.dialects.machine import Machine, RuntimeValue
 from ...ir.interpreter.plan import Contents, Instruction, Plans, Program, array_type, freeing
 from ...ir.support.errors import Error
+from ...ir.support.memo import kept_with_owner
 
 _Writes: TypeAlias = dict[Value, list[int]]  # by buffer, the ids of the ops that write it
 
@@ -52,13 +52,9 @@ class Snapshots:
     after: Mapping[int, Sequence[Value]]
 
 
-_KNOWN: WeakKeyDictionary[Plans, dict[Block, Snapshots]] = WeakKeyDictionary()
-
-
+@kept_with_owner
 def snapshots_of(plans: Plans, body: Block) -> Snapshots:
-    if body not in (known := _KNOWN.setdefault(plans, {})):
-        known[body] = _with_snapshots(plans.program(body))
-    return known[body]
+    return _with_snapshots(plans.program(body))
 
 
 def _with_snapshots(program: Program) -> Snapshots:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, TypeAlias
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from ...ir.dialects.machine import Printed, RuntimeValue
 from ...ir.dialects.poison import Poison
 from ...ir.interpreter import Declared, Frame, Interpreter, Listener, PrecisionPolicy, Reference
 from ...ir.interpreter.inputs import bind_inputs
-from ...ir.interpreter.plan import Contents, Instruction, Program, body_of, freeing
+from ...ir.interpreter.plan import Contents, Instruction, Program, freeing
 from ...ir.interpreter.poison import PoisonTracker, can_make_poison
 from ...ir.interpreter.run import upload
 from ...ir.kernels.arithmetic import Arithmetic
@@ -31,7 +30,6 @@ from .outcomes import Cause, Observed, Observer, Outcome, words_in
 Way: TypeAlias = FloatFormat | WithNoise | WithWideSums | None
 Runs: TypeAlias = Callable[[Way], Outcome]
 MOST_OUTCOMES_KEPT = 4
-_IS_TRACKED: WeakKeyDictionary[Module, bool] = WeakKeyDictionary()
 
 
 class SumOverflowsF64(Error):
@@ -74,11 +72,8 @@ class Runner:
         backend = self.cache.backend(self.backend) if self.cache else find_backend(self.backend)
         listeners = [*listeners, Noise(way, backend)] if isinstance(way, WithNoise) else listeners
         interpreter = Interpreter(module, backend, self._policy(module, way), listeners)
-        if way is None or isinstance(way, WithWideSums):
-            if module not in _IS_TRACKED:
-                _IS_TRACKED[module] = can_make_poison(module)
-            if _IS_TRACKED[module]:
-                PoisonTracker(interpreter)
+        if (way is None or isinstance(way, WithWideSums)) and can_make_poison(module):
+            PoisonTracker(interpreter)
         return interpreter
 
     def _policy(self, module: Module, way: Way) -> PrecisionPolicy:
@@ -96,7 +91,7 @@ class Runner:
         if isinstance(way, WithWideSums):
             interpreter.listeners = (*interpreter.listeners, overflow)
         interpreter.output = prints.append
-        program, buffers = _keeping_buffers(interpreter.plans.program(body_of(module, function)), module, function)
+        program, buffers = _keeping_buffers(interpreter.program(function), module, function)
         math, observer = Arithmetic(interpreter.backend, interpreter.policy.numerics), Observer(interpreter)
         with math.backend.running():
             is_plain = not (listeners or buffers or isinstance(way, WithNoise | WithWideSums))
@@ -105,7 +100,7 @@ class Runner:
                 results = self.cache.results(interpreter, function, self.cache.arguments(math, module, function)[1])
             else:
                 given = upload(math, module, function, bind_inputs(module, function, inputs))
-                interpreter.run(program.instructions, frame := Frame(dict(zip(program.given, given, strict=True))))
+                interpreter.run(program.instructions, frame := Frame.first(program, given))
                 results = frame.read(program.returned)
             if overflow.happened:
                 raise SumOverflowsF64

@@ -46,7 +46,7 @@ class Resizer:
             for axis in range(np.ndim(x))
             if all(_is_open(type, axis) for type in types)
         ]
-        variables = dimension_variables(before.functions[before.entry_name(entry)].regions[0].blocks[0])
+        variables = dimension_variables(before.functions[before.entry_name(entry)].entry_block)
         return cls(usual, [*slots, *((place, None) for place in variables)] if slots else [])
 
     def inputs(self, sizes: Sizes) -> Inputs:

@@ -56,7 +56,7 @@ class _Flow:
         self._names = Counter[Hashable]()
 
     def function(self, function: Op) -> list[Item]:
-        entry = function.regions[0].blocks[0]
+        entry = function.entry_block
         arguments = self._arguments(entry.arguments, (), "a0")
         items = self._blocks(function.regions[0].blocks, (), "", None)
         if len(arguments) <= MOST_LOOSE_ARGUMENTS:

@@ -46,7 +46,7 @@ class _Place:
 def as_globs(module: Module, function: str, chosen: Formats, sites: Mapping[str, Candidate]) -> Rules:
     """Greedily, from patterns for every layer to single ops. An op that no scope tells apart keeps its own key."""
     rules: Rules = {EVERY_OP: chosen[EVERY_OP]} if EVERY_OP in chosen else {}
-    places = list(_places(module, module.functions[function].regions[0].blocks[0], (), chosen, sites))
+    places = list(_places(module, module.functions[function].entry_block, (), chosen, sites))
     _add_rules(rules, list(_patterns(places)))
     precision = Precision(rules)  # a glob may match more than was meant
     missed = (each for each in places if not each.takes(cast(Format | None, precision.of_op(each.op, each.parents))))

@@ -17,7 +17,7 @@ from .trials import Format, Formats
 
 def with_movers(module: Module, function: str, chosen: Formats) -> dict[str, Format]:
     formats = dict(chosen)
-    _assign(module, module.functions[function].regions[0].blocks[0], (), formats)
+    _assign(module, module.functions[function].entry_block, (), formats)
     return formats
 
 

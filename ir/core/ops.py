@@ -90,6 +90,11 @@ class Op:
     def blocks(self) -> Iterator["Block"]:
         return (block for region in self.regions for block in region.blocks)
 
+    @property
+    def entry_block(self) -> "Block":
+        """The first block of its first region: for a function, the one that takes its arguments."""
+        return self.regions[0].blocks[0]
+
     def walk(self) -> Iterator["Op"]:
         """This op, then every op nested in it, in the order of the text."""
         yield self

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from enum import Enum, auto
 from typing import TypeAlias
-from weakref import WeakKeyDictionary
 
 from ..core.module import Module
 from ..core.ops import Op, Value
@@ -11,6 +10,7 @@ from ..core.types import FloatType, IntType, ShapedType, TensorType
 from ..dialects.base import OpView, is_pure, view_of
 from ..dialects.interfaces import Cast, Contraction
 from ..numerics import Quantizer, Recipe
+from ..support.memo import kept_with_owner
 from .dataflow import origin_of
 from .precision import Choice, Precision
 
@@ -23,7 +23,12 @@ class _Source(Enum):
 # An argument of the entry function stands for what is only moved or cast from it.
 Source: TypeAlias = _Source | Value
 _Use: TypeAlias = tuple[Value, tuple[Op, ...]]
-_SOURCES: WeakKeyDictionary[Module, dict[str, dict[_Use, Source]]] = WeakKeyDictionary()  # for every later run
+
+
+@kept_with_owner
+def _known_sources(module: Module, entry: str) -> dict[_Use, Source]:
+    """Each run fills it in further, for every later one."""
+    return {}
 
 
 class RecipeBinder:
@@ -32,7 +37,7 @@ class RecipeBinder:
 
     def __init__(self, module: Module, entry: str, precision: Precision) -> None:
         self._module, self._entry, self._precision = module, entry, precision
-        self._sources = _SOURCES.setdefault(module, {}).setdefault(entry, {})
+        self._sources = _known_sources(module, entry)
 
     def bound(self, choice: Choice, view: OpView, parents: tuple[Op, ...]) -> Choice:
         """An op's `choice`; or for a product, its recipe with `lhs` and `rhs` for its factors, and no `weights`."""

@@ -1,18 +1,17 @@
 """Where a value comes from, through calls."""
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from ..core.module import Module
 from ..core.ops import Block, Op, Value
 from ..core.paths import called_function
 from ..support.limits import current_limits
+from ..support.memo import kept_with_owner
 from .plan import body_of
 
 # For each value of a function: the op that gives it, or None for a block's argument; how many regions deep that is;
 # and the value's position among the results or the arguments.
 _Definitions = dict[Value, tuple[Op | None, int, int]]
-_DEFINITIONS: WeakKeyDictionary[Module, dict[str, _Definitions]] = WeakKeyDictionary()
 
 
 class Origin(NamedTuple):
@@ -45,19 +44,15 @@ def origin_of(module: Module, entry: str, value: Value, parents: tuple[Op, ...])
     return None
 
 
+@kept_with_owner
 def _definitions(module: Module, function: str) -> _Definitions:
-    known = _DEFINITIONS.setdefault(module, {})
-    if function not in known:
-        found: _Definitions = {}
+    return _defined_in(body_of(module, function), 0, {}) if function in module.functions else {}
 
-        def note(block: Block, depth: int) -> None:
-            found.update({value: (None, depth, position) for position, value in enumerate(block.arguments)})
-            for op in block.ops:
-                found.update({value: (op, depth, position) for position, value in enumerate(op.results)})
-                for inner in op.blocks:
-                    note(inner, depth + 1)
 
-        if function in module.functions:
-            note(body_of(module, function), 0)
-        known[function] = found
-    return known[function]
+def _defined_in(block: Block, depth: int, found: _Definitions) -> _Definitions:
+    found.update({value: (None, depth, position) for position, value in enumerate(block.arguments)})
+    for op in block.ops:
+        found.update({value: (op, depth, position) for position, value in enumerate(op.results)})
+        for inner in op.blocks:
+            _defined_in(inner, depth + 1, found)
+    return found

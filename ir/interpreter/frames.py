@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from ..core.ops import Op, Value
 from ..dialects.base import OpView
@@ -11,7 +11,7 @@ from ..dialects.machine import NO_LANES, Lanes, Process, RuntimeValue, Shared, T
 from ..kernels.arithmetic import OpPrecision
 from ..kernels.terms import Summation
 from ..support.errors import RunError
-from .plan import Instruction
+from .plan import Instruction, Program
 from .scheduler import Scheduler
 
 
@@ -40,6 +40,11 @@ class Frame:
     peers: Peers = field(default_factory=Scheduler)
     call_depth: int = 1
     loops: list[Iteration] = field(default_factory=list)
+
+    @classmethod
+    def first(cls, program: Program, inputs: Sequence[RuntimeValue]) -> Self:
+        """The frame in which an entry function starts."""
+        return cls(dict(zip(program.given, inputs, strict=True)))
 
     def read(self, values: Sequence[Value]) -> list[RuntimeValue]:
         try:

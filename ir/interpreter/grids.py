@@ -78,7 +78,7 @@ def how_to_launch(module: Module, function: str, got: str) -> RunError:
 
 
 def _parameters(module: Module, function: str) -> Sequence[Any]:
-    return module.functions[function].regions[0].blocks[0].arguments
+    return module.functions[function].entry_block.arguments
 
 
 def as_given(module: Module, function: str, inputs: Sequence[Any], outputs: list[np.ndarray]) -> list[np.ndarray]:

@@ -83,7 +83,7 @@ def _for_kernel(given: Any, type: Type, what: str) -> Any:
 
 def _argument_names(module: Module, function: str) -> list[str]:
     """An argument goes by the name in its location, or else by its own without the `%`."""
-    arguments = module.functions[function].regions[0].blocks[0].arguments
+    arguments = module.functions[function].entry_block.arguments
     return [(value.location and value.location.name) or value.name.removeprefix("%") for value in arguments]
 
 

@@ -28,7 +28,7 @@ from ..support.limits import enforce, exhausted
 from .bodies import Layouts, LoopLayouts, map_block
 from .evaluation import evaluate
 from .frames import Event, Frame, Listener
-from .plan import Instruction, Plans, body_of, plans_for
+from .plan import Instruction, Plans, Program, body_of, plans_for
 from .policies import PrecisionPolicy
 from .scheduler import Scheduler
 from .speculation import Speculation
@@ -55,10 +55,12 @@ class Interpreter:
         self.poison: Poison | None = None  # set by a `PoisonTracker`
         self.output: Callable[[Printed], object] = lambda _: None  # takes what the program prints
 
+    def program(self, function: str) -> Program:
+        return self.plans.program(body_of(self.module, function))
+
     def start(self, function: str, inputs: Sequence[RuntimeValue]) -> list[RuntimeValue]:
         """An entry function's results, for inputs that are on the backend."""
-        program = self.plans.program(body_of(self.module, function))
-        frame = Frame(dict(zip(program.given, inputs, strict=True)))
+        frame = Frame.first(program := self.program(function), inputs)
         self.run(program.instructions, frame)
         return frame.read(program.returned)
 

@@ -10,7 +10,6 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from ..core.types import FloatType, IntType, MemRefType
 from ..dialects.base import Access, OpView
 from ..dialects.interfaces import Cast, Elementwise, Reduction, Role, ScalarBody, Softmax
 from ..numerics import Array
+from ..support.memo import kept_with_owner
 from .plan import body_of, plans_for
 
 MASK_LEVEL = -1e4  # the mildest value that models use to mean "minus infinity"
@@ -59,9 +59,6 @@ class _Paths:
         return reached
 
 
-_PATHS: WeakKeyDictionary[Module, dict[str, _Paths]] = WeakKeyDictionary()
-
-
 class Masks:
     """The values of a program that may hold masks or seeds, given any `inputs` on the host.
 
@@ -69,8 +66,7 @@ class Masks:
     """
 
     def __init__(self, module: Module, function: str, inputs: Sequence[Any] = ()) -> None:
-        known = _PATHS.setdefault(module, {})
-        paths = known[function] = known.get(function) or _paths_in(module, function)
+        paths = _paths_in(module, function)
         self._module, self.sources = module, dict(paths.constants)
         for value, x in zip(body_of(module, function).arguments, inputs, strict=False):
             if value in paths.compared and isinstance(value.element, FloatType):
@@ -119,6 +115,7 @@ def _absorbs(view: OpView) -> bool:
     return _role(view) in _ABSORBING or isinstance(view, Softmax)
 
 
+@kept_with_owner
 def _paths_in(module: Module, function: str) -> _Paths:
     paths, absorbed, compared, constants = _Paths(), set[Value](), set[Value](), {}
     for view in _views_in(module, module.functions[function].blocks):

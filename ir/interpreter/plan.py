@@ -29,6 +29,7 @@ from ..dialects.memref.layouts import buffer_holding
 from ..dialects.scf.branches import as_one_block
 from ..numerics import Array
 from ..support.errors import Error, RunError
+from ..support.memo import kept_with_owner
 from ..verifier.stages import check_view
 
 
@@ -102,18 +103,14 @@ class Program:
     returned: tuple[Value, ...]
 
 
-_BODIES: WeakKeyDictionary[Module, dict[str, Block]] = WeakKeyDictionary()
-
-
+@kept_with_owner
 def body_of(module: Module, function: str) -> Block:
     """A function as one block, also if it has many. A kernel's launches it."""
     if function not in module.functions:
         raise RunError(f"@{function} has no body in this module")
-    if function not in (known := _BODIES.setdefault(module, {})):
-        view = view_as(Func, op := module.functions[function])
-        body = as_one_block(op, view.function_type.results if view else ())
-        known[function] = view.as_entry(body) if view else body
-    return known[function]
+    view = view_as(Func, op := module.functions[function])
+    body = as_one_block(op, view.function_type.results if view else ())
+    return view.as_entry(body) if view else body
 
 
 class Plans:

@@ -15,6 +15,7 @@ from ..dialects.machine import RuntimeValue, is_array
 from ..dialects.poison import MARK, Poison, Source
 from ..numerics import Array
 from ..support.errors import RunError
+from ..support.memo import kept_with_owner
 from .frames import Event, Frame, Listener
 from .interpreter import Interpreter
 from .plan import Instruction
@@ -22,6 +23,7 @@ from .plan import Instruction
 Marks = Array | None
 
 
+@kept_with_owner
 def can_make_poison(module: Module) -> bool:
     """If not, there is nothing to track."""
     sources = [view for view in map(view_of, module.walk()) if view and view.makes_poison]

@@ -15,7 +15,6 @@ from ..support.boundary import public
 from .grids import GridSizes, as_given, with_grid
 from .inputs import argument_types, bind_inputs
 from .interpreter import Interpreter
-from .plan import body_of
 from .policies import policy_for
 from .precision import Assignment, Precision
 
@@ -44,7 +43,7 @@ def run(
     with math.backend.running():
         results = interpreter.start(function, upload(math, module, function, bound))
     formats.require_all_matched()
-    pairs = zip(results, interpreter.plans.program(body_of(module, function)).returned, strict=True)
+    pairs = zip(results, interpreter.program(function).returned, strict=True)
     return as_given(module, function, bound, [download(math, x, value.type, bool(formats)) for x, value in pairs])
 
 

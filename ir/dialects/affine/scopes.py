@@ -1,32 +1,35 @@
 """Which values an affine map may take. A symbol is fixed in a function's loops; a dimension may be a counter."""
 
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 from ...core.affine import AffineMap
 from ...core.constraints import require
 from ...core.module import Module
 from ...core.ops import Block, Op, Value
+from ...support.memo import kept_with_owner
 from ..base import definition_of, is_pure
 
 _LOOPS = ("affine.for", "affine.parallel")
 _SIZES = ("memref.dim", "tensor.dim")
-# For each value inside a region of a function, whether it may be a dimension, and whether a symbol.
-_KINDS: WeakKeyDictionary[Module, dict[Value, tuple[bool, bool]]] = WeakKeyDictionary()
 
 
 def require_valid_operands(module: Module, map: AffineMap, operands: Sequence[Value]) -> None:
-    if module not in _KINDS:
-        _KINDS[module] = {}
-        _note_regions(module.op, _KINDS[module])
     for place, value in enumerate(operands):
-        is_dimension, is_symbol = _KINDS[module].get(value, (True, True))
+        is_dimension, is_symbol = _kinds_in(module).get(value, (True, True))
         if place < map.dimension_count:
             require(
                 is_dimension, "", fault=f"{value.name} is no affine dimension: not a counter, nor computed from such"
             )
         else:
             require(is_symbol, "", fault=f"{value.name} is no affine symbol: it may change inside the function's loops")
+
+
+@kept_with_owner
+def _kinds_in(module: Module) -> dict[Value, tuple[bool, bool]]:
+    """For each value inside a region of a function, whether it may be a dimension, and whether a symbol."""
+    kinds: dict[Value, tuple[bool, bool]] = {}
+    _note_regions(module.op, kinds)
+    return kinds
 
 
 def _note_regions(owner: Op, kinds: dict[Value, tuple[bool, bool]]) -> None:

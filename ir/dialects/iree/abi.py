@@ -159,7 +159,7 @@ class Dim(OpView):
 
 def viewed_arguments(function: Op, functions: Mapping[str, Op]) -> list[Type]:
     """The types of a function's arguments, with each buffer view as the tensor that it shows, if that is known."""
-    arguments = function.regions[0].blocks[0].arguments
+    arguments = function.entry_block.arguments
     if all(value.type != BUFFER_VIEW for value in arguments):
         return [value.type for value in arguments]
     # An argument that nothing uses loses its import, and then only the declaration tells.
@@ -191,7 +191,7 @@ def _shown(ops: Sequence[Op], functions: Mapping[str, Op]) -> dict[Value, Type]:
             shown |= dict.fromkeys(op.results, exported.source_encoding)
         elif BUFFER_VIEW in op.operand_types + op.result_types and (callee := functions.get(called_function(op) or "")):
             inside = _shown([callee], {name: other for name, other in functions.items() if other is not callee})
-            passed = zip(op.operands, callee.regions[0].blocks[0].arguments, strict=False)
+            passed = zip(op.operands, callee.entry_block.arguments, strict=False)
             pairs = (*passed, *_returned(op.results, [callee]))
             shown |= {outer: inside[inner] for outer, inner in pairs if inner in inside}
     return shown

@@ -51,7 +51,7 @@ class InferShapes:
         if self.inputs is None:
             return {}
         entry = module.entry_name(self.entry)
-        types = module.functions[entry].regions[0].blocks[0].argument_types
+        types = module.functions[entry].entry_block.argument_types
         if len(types) != len(self.inputs):
             raise Error(f"@{entry} takes {len(types)} arguments, but inputs= gives {len(self.inputs)} shapes")
         return {entry: list(map(_with_shape, types, self.inputs))}

@@ -86,7 +86,7 @@ class _Calls:
         self.is_settled &= self.arguments[function] == before
 
     def declared(self, function: str) -> list[Passed]:
-        return list(map(Passed, self._functions[function].regions[0].blocks[0].argument_types))
+        return list(map(Passed, self._functions[function].entry_block.argument_types))
 
     def fix(self, function: str) -> None:
         """Note that `function` must keep its signature."""
@@ -189,7 +189,7 @@ class _Analysis:
         if function is None:
             self._leave(op, f"@{callee} has no body in this module")
             return
-        parameters = function.regions[0].blocks[0].arguments
+        parameters = function.entry_block.arguments
         fits = function.attributes.get("function_type") == FunctionType(op.operand_types, op.result_types)
         if callee in self._active or not fits:
             calls.fix(callee)
