@@ -5,6 +5,8 @@ from typing import Any
 
 from ..numerics import Array
 
+_FEW = 64  # elements, which take less time to compute than a view takes to make
+
 
 def distinct(*arrays: Array) -> tuple[slice, ...]:
     """For arrays of one shape: the index that cuts each axis that they are all broadcast along to one element."""
@@ -27,7 +29,7 @@ def unflattened(vector: Array, shape: tuple[int, ...], order: list[int]) -> Arra
 
 def keeping_broadcast(xp: Any, elementwise: Callable[..., Array], x: Array, *others: Array) -> Array:
     """`elementwise` of arrays of one shape, computed once for all the copies of an element."""
-    if 0 not in x.strides or x.size <= 1:
+    if x.size <= _FEW or 0 not in x.strides:
         return elementwise(x, *others)
     key = distinct(x, *others)
     return xp.broadcast_to(elementwise(*(each[key] for each in (x, *others))), x.shape)

@@ -28,9 +28,7 @@ class Deviation:
     @property
     def relative(self) -> float:
         """RMS error over RMS reference: 0 if both are all zero, infinite if a finite reference became inf or NaN."""
-        if self.error_norm == 0:
-            return 0.0
-        return self.error_norm / self.reference_norm if 0 < self.reference_norm < math.inf else math.inf
+        return _relative(self.error_norm, self.reference_norm)
 
     @property
     def sqnr(self) -> float:
@@ -43,6 +41,10 @@ class Deviation:
             math.hypot(self.reference_norm, other.reference_norm),
             max(self.worst_ulps, other.worst_ulps),
         )
+
+
+def _relative(error: float, size: float) -> float:
+    return 0.0 if error == 0 else error / size if 0 < size < math.inf else math.inf
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ def relative_by_row(backend: Backend, actual: Array, reference: Array) -> list[f
     peaks = rows.max(axis=2)  # dividing by them keeps the squares in range
     norms = peaks * xp.sqrt(xp.square(rows / xp.where(peaks > 0, peaks, 1)[..., None]).sum(axis=2))
     errors, sizes = backend.download(xp.where(xp.isnan(norms), math.inf, norms)).tolist()
-    return [Deviation(error, size).relative for error, size in zip(errors, sizes, strict=True)]
+    return list(map(_relative, errors, sizes))
 
 
 def census(xp: Any, actual: Array, exact: Array, format: FloatFormat) -> Census:
