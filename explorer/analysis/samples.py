@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from operator import is_, is_not
 from typing import Any
 
+from ...ir.backends.layout import stacked
 from ...ir.core.ops import Op
 from ...ir.core.types import ComplexType, FloatType, QuantType
 from ...ir.dialects.base import is_pure
@@ -115,7 +116,7 @@ class Sampler:
     def exact_of_all(self, events: Sequence[Event]) -> Array:
         """For evaluations of one op that `acts_by_element`: their exact results along a new first axis, in one go."""
         columns = zip(*(each.operands for each in events), strict=True)
-        return self._by_element(events[0], list(map(self._setup.backend.xp.stack, columns)))
+        return self._by_element(events[0], [stacked(self._setup.backend.xp, each) for each in columns])
 
     def has_exact_zeros(self, event: Event) -> bool:
         """Whether the op is known to give zero in f64 too, wherever its unrounded result is zero."""

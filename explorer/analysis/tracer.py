@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 
+from ...ir.backends.layout import stacked
 from ...ir.core.ops import Op, Value
 from ...ir.core.types import ComplexType, FloatType
 from ...ir.interpreter import Event, Listener
@@ -37,7 +39,7 @@ class Tracer(Listener):
         self._setup, self._xp, self._reference, self._progress = setup, setup.backend.xp, reference, progress
         self._sampler, self._unspent = Sampler(setup), setup.budget
         self._pending: dict[Record, list[Evaluation]] = {}
-        self._pending_bytes = 0
+        self._pending_bytes, self._batch_bytes = 0, setup.backend.batch_bytes
 
     @property
     def is_up_to_date(self) -> bool:
@@ -61,7 +63,7 @@ class Tracer(Listener):
                 self._take(record, Evaluation(event, position, sample, sample, source))
             elif not record.errors_by_process and record not in self._pending:
                 del self.records[parents, record.value]
-        if self._pending_bytes > self._setup.backend.batch_bytes:
+        if self._pending_bytes > self._batch_bytes:
             self.flush()
 
     def flush(self) -> None:
@@ -138,7 +140,7 @@ class Tracer(Listener):
                 each.sample.exact = exact[place, ...]
         if len(group) == 1:
             return Compared(first.actual, first.exact, first.reference, record.format)
-        stack = self._xp.stack
+        stack = partial(stacked, self._xp)
         actual = stack([each.counted.actual for each in group])
         if exact is None:
             exact = actual if first.exact is first.actual else stack([each.counted.exact for each in group])

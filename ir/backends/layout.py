@@ -1,6 +1,6 @@
 """Broadcasts and transposes are views. These let elementwise work follow the memory behind them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..numerics import Array
@@ -25,6 +25,11 @@ def flattened(xp: Any, x: Array, order: list[int]) -> Array:
 
 def unflattened(vector: Array, shape: tuple[int, ...], order: list[int]) -> Array:
     return vector.reshape([shape[axis] for axis in order]).transpose([order.index(axis) for axis in range(len(shape))])
+
+
+def stacked(xp: Any, arrays: Sequence[Array]) -> Array:
+    """`xp.stack` of arrays of one shape, without its Python loops, which for small ones take most of the time."""
+    return xp.concatenate(arrays, axis=None).reshape(len(arrays), *arrays[0].shape)
 
 
 def keeping_broadcast(xp: Any, elementwise: Callable[..., Array], x: Array, *others: Array) -> Array:
