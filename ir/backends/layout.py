@@ -1,6 +1,7 @@
 """Broadcasts and transposes are views. These let elementwise work follow the memory behind them."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ..numerics import Array
@@ -25,6 +26,18 @@ def flattened(xp: Any, x: Array, order: list[int]) -> Array:
 
 def unflattened(vector: Array, shape: tuple[int, ...], order: list[int]) -> Array:
     return vector.reshape([shape[axis] for axis in order]).transpose([order.index(axis) for axis in range(len(shape))])
+
+
+def with_axes_at(x: Array, places: tuple[int, ...], rank: int) -> Array:
+    """A view of this rank that has each axis of `x` at its place, and size 1 elsewhere."""
+    order, index = _alignment(places, rank)
+    return x.transpose(order)[index]
+
+
+@lru_cache
+def _alignment(places: tuple[int, ...], rank: int) -> tuple[tuple[int, ...], tuple[Any, ...]]:
+    order = tuple(sorted(range(len(places)), key=places.__getitem__))
+    return order, (..., *(slice(None) if axis in places else None for axis in range(rank)))
 
 
 def stacked(xp: Any, arrays: Sequence[Array]) -> Array:

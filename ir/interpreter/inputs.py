@@ -29,6 +29,7 @@ from ..support.array_files import expand_files
 from ..support.errors import RunError, unknown_name
 from ..support.foreign_arrays import on_host
 from ..support.limits import enforce
+from ..support.memo import kept_with_owner
 from .grids import how_to_launch, is_kernel, split_grid
 from .plan import array_type, body_of
 from .pytrees import leaves_for
@@ -36,6 +37,7 @@ from .pytrees import leaves_for
 _DROPPED_BY_JAX = "; jax leaves out arguments that are not used, unless it is given `jax.jit(f, keep_unused=True)`"
 
 
+@kept_with_owner
 def argument_types(module: Module, function: str, vscale: int | None = None) -> tuple[Type, ...]:
     """The types of the arrays that a function takes, which are tensors also for a memref or a buffer view."""
     if is_kernel(module, function):
@@ -64,11 +66,16 @@ def bind_inputs(module: Module, function: str, inputs: Sequence[Any]) -> list[An
         raise RunError(f"@{function}({joined(types)}) takes {takes}, but got {len(inputs)}{hint}")
     if grid:
         return [*map(_for_kernel, inputs, types, (f"%{name} of @{function}" for name in names)), *grid]
-    signature = f"@{function}({joined(types[:8])}{', …' * (len(types) > 8)})"
     return [
-        _bound(given, type, f"argument {position} of {signature}")
+        _bound(given, type, f"argument {position} of {_signature(module, function)}")
         for position, (given, type) in enumerate(zip(inputs, types, strict=True))
     ]
+
+
+@kept_with_owner
+def _signature(module: Module, function: str) -> str:
+    types = argument_types(module, function)
+    return f"@{function}({joined(types[:8])}{', …' * (len(types) > 8)})"
 
 
 def _for_kernel(given: Any, type: Type, what: str) -> Any:

@@ -1,5 +1,6 @@
 """A sum of products, laid out for a kernel or for BLAS."""
 
+from itertools import chain
 from math import prod
 
 from ..backends.layout import unflattened
@@ -41,5 +42,5 @@ class Matrices:
 
     @staticmethod
     def _grouped(x: Array, absent: list[int], *groups: list[int]) -> Array:
-        ordered = x.transpose([*absent, *(axis for group in groups for axis in group)])
-        return ordered.reshape([prod(x.shape[axis] for axis in group) for group in groups])
+        size_of = x.shape.__getitem__
+        return x.transpose([*chain(absent, *groups)]).reshape([prod(map(size_of, group)) for group in groups])

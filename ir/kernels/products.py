@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
+from ..backends.layout import with_axes_at
 from ..core.types import Type
 from ..numerics import Array
 from .arithmetic import Arithmetic
@@ -40,10 +41,9 @@ def einsum(
 
 def aligned(x: Array, labels: list[Hashable], space: Labels) -> Array:
     """With an axis for each label of `space`. A label that repeats takes the diagonal."""
-    while repeated := [label for label in labels if labels.count(label) > 1]:
-        first = labels.index(repeated[0])
-        second = labels.index(repeated[0], first + 1)
+    while len(set(labels)) < len(labels):
+        repeated = next(label for label in labels if labels.count(label) > 1)
+        second = labels.index(repeated, (first := labels.index(repeated)) + 1)
         x = x.diagonal(0, first, second)
-        labels = [*labels[:first], *labels[first + 1 : second], *labels[second + 1 :], repeated[0]]
-    ordered = x.transpose([labels.index(label) for label in space if label in labels])
-    return ordered.reshape([x.shape[labels.index(label)] if label in labels else 1 for label in space])
+        labels = [*labels[:first], *labels[first + 1 : second], *labels[second + 1 :], repeated]
+    return with_axes_at(x, tuple(map(space.index, labels)), len(space))

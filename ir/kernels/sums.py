@@ -50,10 +50,10 @@ def accumulator_of(math: Arithmetic, sum: Sum) -> FloatFormat:
 
 def source_accumulator(result: Type, declared: Type | None, may_be_narrow: bool = True) -> FloatFormat:
     """The narrow format that an op has `declared` for its total; or else f32, or f64 if its types need that."""
-    written = [declared_format(each) for each in (result, declared) if each is not None]
-    if may_be_narrow and declared is not None and is_narrow(written[-1]):
-        return written[-1]
-    return F32 if all(map(F32.holds, written)) else F64
+    of_result, of_total = declared_format(result), declared_format(declared or result)
+    if may_be_narrow and declared is not None and is_narrow(of_total):
+        return of_total
+    return F32 if F32.holds(of_result) and F32.holds(of_total) else F64
 
 
 def kept_accumulator(source: FloatFormat, format: FloatFormat | None) -> FloatFormat:
@@ -75,23 +75,24 @@ def add_up(math: Arithmetic, sum: Sum) -> Array:
     accumulator = accumulator_of(math, prepared) if isinstance(sum.result, FloatType) else None
     if accumulator is not None:
         prepared = on_hardware(math, prepared, accumulator)
-    totals = _unscaled(math, prepared) if prepared.scales else _add(math, prepared)
+    totals = (_unscaled if prepared.scales else _add)(math, prepared, accumulator)
     math.summations.append(Summation(sum, prepared, prepared.accumulator if prepared.unit else accumulator, totals))
     return totals
 
 
-def _unscaled(math: Arithmetic, sum: Sum) -> Array:
+def _unscaled(math: Arithmetic, sum: Sum, accumulator: FloatFormat | None) -> Array:
     """A narrow accumulator's total goes on in f32, a step at a time, as in the ops that `set-precision` writes."""
-    format = F32 if sum.unit or is_narrow(accumulator_of(math, sum)) else F64
-    total = _add(math, replace(sum, start=None))
+    format = F32 if sum.unit or is_narrow(accumulator or accumulator_of(math, sum)) else F64
+    total = _add(math, replace(sum, start=None), accumulator)
     for scale in sum.scales:
         total = math.round(total.astype(np.float64) * scale, format)
     return total if sum.start is None else math.round(total.astype(np.float64) + sum.start, format)
 
 
-def _add(math: Arithmetic, sum: Sum) -> Array:
-    if max(x.size for x in sum.factors) <= most_copied() or any(sum.blocks):  # blocks have been copied whole
-        return _add_part(math, sum)
+def _add(math: Arithmetic, sum: Sum, accumulator: FloatFormat | None) -> Array:
+    largest = max(sum.factors[0].size, sum.factors[-1].size)
+    if largest <= most_copied() or any(sum.blocks):  # blocks have been copied whole
+        return _add_part(math, sum, accumulator)
     rank, extras = len(sum.space), {}
     if sum.start is not None:
         extras["start"] = math.xp.broadcast_to(sum.start, sum.shape)[..., *[None] * sum.reduced]
@@ -101,21 +102,19 @@ def _add(math: Arithmetic, sum: Sum) -> Array:
     def add(*arrays: Array) -> Array:
         part = dict(zip(extras, arrays[len(sum.factors) :], strict=True))
         start = part["start"][..., *[0] * sum.reduced] if "start" in part else None
-        return _add_part(
-            math, replace(sum, factors=arrays[: len(sum.factors)], start=start, present=part.get("present"))
-        )
+        own = replace(sum, factors=arrays[: len(sum.factors)], start=start, present=part.get("present"))
+        return _add_part(math, own, accumulator)
 
     return in_parts(math.xp, add, [*sum.factors, *extras.values()], range(len(sum.shape), rank))
 
 
-def _add_part(math: Arithmetic, sum: Sum) -> Array:
+def _add_part(math: Arithmetic, sum: Sum, accumulator: FloatFormat | None) -> Array:
     if isinstance(sum.result, ComplexType):
         return _add_at_once(math, sum, math.carrier(sum.result))
-    if not isinstance(sum.result, FloatType):
+    if accumulator is None:
         return _add_integers(math, sum)
     if sum.unit:
         return add_on_unit(math, sum)
-    accumulator = accumulator_of(math, sum)
     skips_infinity = sum.present is not None and not all(bool(math.xp.isfinite(x).all()) for x in sum.factors)
     if is_narrow(accumulator) or skips_infinity:
         total = _add_in_kernel(math, sum, accumulator)
@@ -136,12 +135,11 @@ def _add_integers(math: Arithmetic, sum: Sum) -> Array:
 
 
 def _add_at_once(math: Arithmetic, sum: Sum, dtype: np.dtype[np.generic]) -> Array:
-    kept, xp = len(sum.shape), math.xp
     if len(sum.factors) == 1:
-        total = sum.factors[0].astype(dtype, copy=False).sum(axis=tuple(range(kept, kept + sum.reduced)))
+        total = sum.factors[0].astype(dtype, copy=False).sum(axis=tuple(range(-sum.reduced, 0)))
     else:
         total = _matmul(math, sum, dtype)
-    return xp.asarray(total if sum.start is None else total + sum.start.astype(dtype, copy=False))
+    return math.xp.asarray(total if sum.start is None else total + sum.start.astype(dtype, copy=False))
 
 
 def _add_in_order(math: Arithmetic, sum: Sum, dtype: np.dtype[np.generic]) -> Array:

@@ -13,9 +13,9 @@ def kept_with_owner(function: Function) -> Function:
     known: WeakKeyDictionary[Any, dict[Hashable, Any]] = WeakKeyDictionary()
 
     @wraps(function)
-    def kept(owner: Any, *arguments: Hashable) -> Any:
-        if arguments not in (results := known.setdefault(owner, {})):
-            results[arguments] = function(owner, *arguments)
-        return results[arguments]
+    def kept(owner: Any, *arguments: Hashable, **keywords: Hashable) -> Any:
+        if (key := (arguments, *keywords.items())) not in (results := known.setdefault(owner, {})):
+            results[key] = function(owner, *arguments, **keywords)
+        return results[key]
 
     return cast(Function, kept)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Annotated
 
 from ...core.attributes import Attribute
@@ -88,6 +89,7 @@ class DotDimensions:
         return lhs, rhs, [*self.lhs_batching_dimensions, *without(lhs, self.lhs_paired), *without(rhs, self.rhs_paired)]
 
 
+_labels = lru_cache(DotDimensions.labels)
 _DOT_DIMENSIONS = Record("stablehlo.dot", DotDimensions)
 
 
@@ -175,10 +177,9 @@ class DotGeneral(Product):
 
     @dequantized
     def evaluate(self, machine: Machine, lhs: Array, rhs: Array) -> Array:
-        lhs_labels, rhs_labels, output = self.dot_dimension_numbers.labels(lhs.ndim, rhs.ndim)
+        lhs_labels, rhs_labels, output = _labels(self.dot_dimension_numbers, lhs.ndim, rhs.ndim)
         element = self.result.element
-        is_on_floats = all(isinstance(x.element, FloatType) for x in (self.lhs, self.rhs))
-        if self.algorithm is None or not is_on_floats:
+        if self.algorithm is None or not all(isinstance(x.element, FloatType) for x in (self.lhs, self.rhs)):
             return contract(machine, [(lhs, lhs_labels), (rhs, rhs_labels)], output, element)
         if machine.precision.format:  # which stands for the formats that the algorithm multiplies in
             return contract(machine, [(lhs, lhs_labels), (rhs, rhs_labels)], output, element, self.accumulator)

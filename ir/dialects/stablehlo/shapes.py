@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from math import prod
-from typing import Any
 
+from ...backends.layout import with_axes_at
 from ...core.constraints import declare, require
 from ...core.schema import Operand
 from ...core.shapes import dims_agree, is_permutation
@@ -87,15 +86,7 @@ class Broadcasting(AxisMoving):
         require(is_same, "C6", "it cannot change the scales or zero points")
 
     def broadcast(self, machine: Machine, x: Array, shape: Sequence[int]) -> Array:
-        order, index = _alignment(self.broadcast_dimensions, len(shape))
-        return machine.broadcast(x.transpose(order)[index], shape)
-
-
-@lru_cache
-def _alignment(dimensions: tuple[int, ...], rank: int) -> tuple[tuple[int, ...], tuple[Any, ...]]:
-    """The transpose, and then the index, that put an operand's axes at `dimensions` among `rank` axes."""
-    order = tuple(sorted(range(len(dimensions)), key=dimensions.__getitem__))
-    return order, (..., *(slice(None) if axis in dimensions else None for axis in range(rank)))
+        return machine.broadcast(with_axes_at(x, self.broadcast_dimensions, len(shape)), shape)
 
 
 @stablehlo.op("broadcast_in_dim", with_keywords(dims="broadcast_dimensions"))

@@ -132,10 +132,10 @@ class Reducer:
 
     def promote(self, arrays: Sequence[Array], values: Sequence[Value]) -> list[Array]:
         """The arrays that `values` hold, in the body's element types."""
-        return list(map(self._promoted, arrays, (value.element for value in values), self.elements))
+        return list(map(self._promoted, arrays, values, self.elements))
 
-    def _promoted(self, x: Array, source: Type, target: Type) -> Array:
-        if source == target:
+    def _promoted(self, x: Array, value: Value, target: Type) -> Array:
+        if (source := value.element) is target or source == target:
             return x
         if isinstance(source, QuantType) and isinstance(target, QuantType):
             return self.machine.round_to_type(
