@@ -103,13 +103,17 @@ class Scanner:
             if found[0].startswith('"') and not STRING.fullmatch(found[0]):
                 self.fail("this string is never closed", found.start())
             if found[0] in CLOSERS:
-                opened.append(found[0])
-            elif found[0] in ")]}>" and (not opened or (opened.pop() == "{") != (found[0] == "}")):
-                break  # a brace closes only a brace, or a type could take in the end of its region
+                opened.append(found.start())
+            elif found[0] in ")]}>" and not (opened and self._can_close(opened.pop(), found.start())):
+                break
             if not opened:
                 self.advance_to(found.end())
                 return self.text[start + 1 : found.start()]
         self.fail(f"this '{self.text[start : start + 1]}' is never closed")
+
+    def _can_close(self, opener: int, closer: int) -> bool:
+        """Brackets may differ within a line, as in `[0, 4)`. Over more, a broken type would take in the next ops."""
+        return CLOSERS[self.text[opener]] == self.text[closer] or self.text.find("\n", opener, closer) < 0
 
     @contextmanager
     def nested(self) -> Iterator[None]:

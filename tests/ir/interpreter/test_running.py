@@ -1,7 +1,9 @@
 """Inputs, results, errors and limits of `run`."""
 
+import gc
 import sys
 import types
+import weakref
 
 import ml_dtypes
 import numpy as np
@@ -153,3 +155,15 @@ def test_the_stand_in_refuses_what_a_gpu_would():
     package("cupy")
     with pytest.raises(AttributeError, match="errstate"):
         xp.errstate()
+
+
+def test_what_a_run_remembers_of_a_module_does_not_keep_it_alive(run):
+    module = irlens.parse("""func.func @main(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
+      %0 = stablehlo.dot %x, %x : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
+      return %0 : tensor<2x2xf32> }""")
+    for precision in (None, "bf16", "fp8-tensor"):
+        assert run(module, np.eye(2), precision=precision)[0] == pytest.approx(np.eye(2))
+    remembered = weakref.ref(module)
+    del module
+    gc.collect()
+    assert remembered() is None

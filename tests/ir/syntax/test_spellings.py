@@ -242,3 +242,9 @@ def test_a_comment_inside_a_layout_leaves_no_blanks_that_reading_again_would_dro
 def test_a_type_that_is_never_closed_does_not_take_in_the_end_of_its_region():
     with pytest.raises(irlens.ParseError, match=r"2:31: this '<' is never closed"):
         irlens.parse("module {\n  %0 = tensor.empty() : tensor<4xf32, #my.layout<1>\n}")
+
+
+def test_brackets_of_two_kinds_pair_up_only_within_a_line():
+    assert "#my.range<[0, 4)>" in irlens.to_text(irlens.parse('"my.op"() {a = #my.range<[0, 4)>} : () -> ()'))
+    with pytest.raises(irlens.ParseError, match=r"1:27: this '<' is never closed"):
+        irlens.parse('%0 = "a.b"() : () -> !my.t<[1\n"c.d"(%0)) : (!my.t<[1]>>) -> ()')
