@@ -39,7 +39,7 @@ class Tracer(Listener):
         self._setup, self._xp, self._reference, self._progress = setup, setup.backend.xp, reference, progress
         self._sampler, self._unspent = Sampler(setup), setup.budget
         self._pending: dict[Record, list[Evaluation]] = {}
-        self._pending_bytes, self._batch_bytes = 0, setup.backend.batch_bytes
+        self._pending_bytes = 0
 
     @property
     def is_up_to_date(self) -> bool:
@@ -63,7 +63,7 @@ class Tracer(Listener):
                 self._take(record, Evaluation(event, position, sample, sample, source))
             elif not record.errors_by_process and record not in self._pending:
                 del self.records[parents, record.value]
-        if self._pending_bytes > self._batch_bytes:
+        if self._pending_bytes > self._setup.backend.batch_bytes:
             self.flush()
 
     def flush(self) -> None:

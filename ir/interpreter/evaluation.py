@@ -52,9 +52,9 @@ def evaluate(
     if len(unrounded) != len(op.results):
         raise RunError(f"it has {len(op.results)} results, but gave {len(unrounded)}")
     results: Values = []
-    for x in unrounded:
+    for position, x in enumerate(unrounded):
         if is_array(x):
-            type = op.results[len(results)].type
+            type = op.results[position].type
             x = machine.xp.asarray(x) if is_exact else machine.round_to_type(x, element_of(type))
             if isinstance(type, ShapedType) and (x.shape != type.dims or is_scalable(type)) and not lanes.are_on:
                 _require_shape(machine, x, type)

@@ -66,8 +66,9 @@ def bind_inputs(module: Module, function: str, inputs: Sequence[Any]) -> list[An
         raise RunError(f"@{function}({joined(types)}) takes {takes}, but got {len(inputs)}{hint}")
     if grid:
         return [*map(_for_kernel, inputs, types, (f"%{name} of @{function}" for name in names)), *grid]
+    signature = _signature(module, function)
     return [
-        _bound(given, type, f"argument {position} of {_signature(module, function)}")
+        _bound(given, type, f"argument {position} of {signature}")
         for position, (given, type) in enumerate(zip(inputs, types, strict=True))
     ]
 

@@ -56,6 +56,7 @@ class Interpreter:
         self.output: Callable[[Printed], object] = lambda _: None  # takes what the program prints
 
     def program(self, function: str) -> Program:
+        """A function, prepared for running as the entry."""
         return self.plans.program(body_of(self.module, function))
 
     def start(self, function: str, inputs: Sequence[RuntimeValue]) -> list[RuntimeValue]:

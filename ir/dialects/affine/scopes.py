@@ -14,8 +14,9 @@ _SIZES = ("memref.dim", "tensor.dim")
 
 
 def require_valid_operands(module: Module, map: AffineMap, operands: Sequence[Value]) -> None:
+    kinds = _kinds_in(module)
     for place, value in enumerate(operands):
-        is_dimension, is_symbol = _kinds_in(module).get(value, (True, True))
+        is_dimension, is_symbol = kinds.get(value, (True, True))
         if place < map.dimension_count:
             require(
                 is_dimension, "", fault=f"{value.name} is no affine dimension: not a counter, nor computed from such"

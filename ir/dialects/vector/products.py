@@ -11,6 +11,7 @@ from ...core.schema import Field, Operand
 from ...core.types import Extent, FloatType, IntType, Type, VectorType
 from ...kernels import functions
 from ...kernels.conversions import convert
+from ...kernels.products import aligned
 from ...numerics import Array
 from ...syntax.fields import Choice, Int32, ListOf
 from ...syntax.format import directive
@@ -113,18 +114,16 @@ class Contract(Maskable, Contraction):
         kept = self.indexing_maps[2].positions
         reduced = [loop for loop in loops if loop not in kept]
 
-        def aligned(x: Array, own: Sequence[int]) -> Array:
+        def lined_up(x: Array, own: Sequence[int]) -> Array:
             """With the result's axes, then the lanes, then the reduced axes."""
-            full = x.reshape((*x.shape, *[1] * (len(loops) - len(own))))
-            axes = {loop: axis for axis, loop in enumerate(own)}
-            axes |= {loop: axis for axis, loop in enumerate(sorted(set(loops) - set(own)), x.ndim)}
-            return full.transpose([*map(axes.get, kept), *range(len(own), x.ndim), *map(axes.get, reduced)])
+            lanes = range(len(own) - x.ndim, 0)  # labels that no loop has
+            return aligned(x, [*own, *lanes], [*kept, *lanes, *reduced])
 
         factors = [
-            aligned(_promoted(machine, x, self.lhs.element, element), map.positions)
+            lined_up(_promoted(machine, x, self.lhs.element, element), map.positions)
             for x, map in zip((lhs, rhs), self.indexing_maps, strict=False)
         ]
-        mask = None if mask is None else aligned(mask, loops)
+        mask = None if mask is None else lined_up(mask, loops)
         return combine_terms(machine, self.kind, element, acc, factors, len(reduced), mask)
 
     @property
